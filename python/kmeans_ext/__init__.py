@@ -1,0 +1,1 @@
+"""Fast exact k-means that finds K and takes raw tables."""

@@ -1,0 +1,1 @@
+"""The compiled kernels; their sources are the .pyx files of the same names."""
