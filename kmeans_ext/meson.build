@@ -12,6 +12,7 @@ directives = [
 c_args = ['-ffp-contract=off', '-fno-math-errno']
 
 plain_kernels = [
+  'categories',
   'runtime',
 ]
 

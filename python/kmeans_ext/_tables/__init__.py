@@ -1,0 +1,12 @@
+"""Tables as points.
+
+A table is opened (`table`) as sources of cells (`sources`, `frames`), which are read as numbers
+or categories (`reading`, with `cells`, `numerals` and `times` for single cells). `fitting` picks
+the columns and places them (`curves`, `moments`, `solve`), and `points` writes the rows.
+"""
+
+from .columns import CategoryColumn, NumberColumn
+from .encoder import Encoder
+from .table import is_table
+
+__all__ = ["CategoryColumn", "Encoder", "NumberColumn", "is_table"]

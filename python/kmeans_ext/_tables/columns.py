@@ -1,0 +1,78 @@
+"""A fitted column: how it reads new cells, and where it puts them."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .cells import Label, category_key
+from .curves import Curve
+from .reading import CategoryKind, Spelling, read_codes, read_numbers
+from .sources import Codes, Floats, NumberKind, Source
+from .times import format_date, format_duration
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    """Numbers, dates or durations on one axis, along a curve or as they are.
+
+    Its values are floats in the user's units (seconds for dates and durations), NaN for a blank.
+    """
+
+    name: Hashable
+    spelling: Spelling
+    curve: Curve | None
+    weight: float
+    blank: float  # where a blank goes
+
+    @property
+    def kind(self) -> NumberKind:
+        return self.spelling.kind
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def read(self, source: Source) -> Floats:
+        return read_numbers(source, self.spelling)
+
+    def place(self, values: Floats) -> Floats:
+        placed = (self.curve(values) if self.curve else values) * self.weight
+        placed[np.isnan(placed)] = self.blank
+        return placed
+
+    def format(self, value: float) -> str:
+        """A value as the user would write it."""
+        if np.isnan(value):
+            return "blank"
+        if self.kind != "number":
+            return format_date(value) if self.kind == "date" else format_duration(value)
+        digits = f"{value:,.0f}" if 10_000 <= abs(value) < 1e15 else f"{value:.4g}"
+        return f"{digits} {self.spelling.unit}".strip()
+
+
+@dataclass(frozen=True, eq=False)
+class CategoryColumn:
+    """Categories with solved coordinates. Code c is labels[c - 1]; 0 is blank or unseen."""
+
+    name: Hashable
+    kind: CategoryKind
+    labels: tuple[Label, ...]
+    coordinates: NDArray[np.float32]  # codes × axes
+
+    @property
+    def width(self) -> int:
+        return int(self.coordinates.shape[1])
+
+    @cached_property
+    def _code_of(self) -> dict[str, int]:
+        return {category_key(label): code for code, label in enumerate(self.labels, 1)}
+
+    def read(self, source: Source) -> Codes:
+        return read_codes(source, self._code_of)
+
+
+Column: TypeAlias = NumberColumn | CategoryColumn

@@ -1,0 +1,156 @@
+"""pandas, Polars and PyArrow columns as sources. Only a frame's arrival imports this module."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+
+from .sources import ArraySource, Codes, Floats, Rows, Source, Storage, nested_error, seconds
+
+
+def is_numeric_series(data: Any) -> bool:
+    series = nw.from_native(data, series_only=True, pass_through=True)
+    return isinstance(series, nw.Series) and series.dtype.is_numeric()
+
+
+def frame_columns(data: Any) -> tuple[list[Hashable], Callable[[int], Any], int]:
+    """The column names, a way to get the column at a position, and the number of rows."""
+    if nw.dependencies.is_polars_lazyframe(data):
+        data = data.collect()
+    if nw.dependencies.is_pandas_dataframe(data):
+        # Duplicate names must reach our own check, and narwhals would stop at them.
+        columns = list(data.items())
+        return [name for name, _ in columns], lambda at: columns[at][1], len(data)
+    if nw.dependencies.is_polars_dataframe(data):
+        return list(data.columns), data.to_series, len(data)
+    if hasattr(data, "column_names"):
+        return list(data.column_names), data.column, len(data)
+    if np.ndim(data) == 1:
+        name = getattr(data, "name", None)
+        return [0 if name is None or name == "" else name], lambda at: data, len(data)
+    raise TypeError(f"cannot read a {type(data).__name__} as a table")
+
+
+def series_source(name: Hashable, native: Any) -> Source:
+    if type(native).__module__.startswith("pyarrow"):
+        import pyarrow as pa
+
+        return FrameSource(name, pa.chunked_array(getattr(native, "chunks", [native]), native.type))
+    if nw.dependencies.is_polars_series(native):
+        source = FrameSource(name, native)
+        return ArraySource(name, native.to_numpy()) if native.dtype.is_object() else source
+    import pandas as pd
+
+    series = native if isinstance(native, pd.Series) else pd.Series(native)
+    if isinstance(series.dtype, pd.PeriodDtype):
+        series = series.dt.to_timestamp()
+    elif isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
+    if isinstance(series.dtype, np.dtype):
+        plain = ArraySource(name, series.to_numpy())
+        if plain.storage != "cells":
+            return _PandasNumbers(name, series, plain)
+    return FrameSource(name, series)
+
+
+class FrameSource:
+    def __init__(self, name: Hashable, native: Any) -> None:
+        self.name = name
+        self._series = nw.from_native(native, series_only=True)
+        self.storage = self._storage()
+
+    def _storage(self) -> Storage:
+        dtype = self._series.dtype
+        if dtype.is_nested():
+            raise nested_error(self.name)
+        if dtype.is_numeric():
+            return "number"
+        if dtype in (nw.Date, nw.Datetime):
+            return "date"
+        if dtype == nw.Duration:
+            return "duration"
+        if dtype in (nw.Categorical, nw.Enum):
+            ordered = len(self) and nw.is_ordered_categorical(self._series)
+            return "ordered" if ordered else "category"
+        return "cells"
+
+    def __len__(self) -> int:
+        return len(self._series)
+
+    def numbers(self) -> Floats:
+        series = self._series
+        if self.storage == "number":
+            if series.implementation.is_pyarrow():  # its safe cast refuses integers past 2**53
+                return np.asarray(series.to_native().cast("float64", safe=False))
+            return np.asarray(series.cast(nw.Float64).to_numpy(), np.float64)
+        if series.dtype == nw.Date:
+            series = series.cast(nw.Datetime("ms"))
+        elif getattr(series.dtype, "time_zone", None):
+            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return seconds(series.to_numpy())
+
+    def factorize(self) -> tuple[Codes, list[Any]]:
+        library, native = self._series.implementation, self._series.to_native()
+        if library.is_polars():
+            return _factorize_polars(native)
+        if library.is_pyarrow():
+            return _factorize_arrow(native)
+        return _factorize_pandas(self.name, native)
+
+    def take(self, rows: Rows) -> Source:
+        return FrameSource(self.name, self._series[rows].to_native())
+
+
+class _PandasNumbers(FrameSource):
+    """Numbers that pandas keeps in a NumPy array, boxed or not, which need no conversion."""
+
+    def __init__(self, name: Hashable, native: Any, plain: ArraySource) -> None:
+        super().__init__(name, native)
+        self.storage = plain.storage
+        self._plain = plain
+
+    def numbers(self) -> Floats:
+        return self._plain.numbers()
+
+
+def _factorize_pandas(name: Hashable, series: Any) -> tuple[Codes, list[Any]]:
+    if series.dtype == "category":
+        codes, cells = series.array.codes, series.array.categories
+    else:
+        try:
+            codes, cells = series.factorize()
+        except TypeError:
+            raise nested_error(name) from None
+    return np.add(codes, 1, dtype=np.int32), cells.tolist()
+
+
+def _factorize_polars(series: Any) -> tuple[Codes, list[Any]]:
+    import polars as pl
+
+    if series.dtype == pl.Boolean:
+        cells, codes = [False, True], series
+    elif series.dtype == pl.Enum:
+        cells, codes = series.dtype.categories.to_list(), series.to_physical()
+    elif series.dtype == pl.Null:
+        cells, codes = [], series
+    else:
+        distinct = series.unique().drop_nulls()
+        cells = distinct.to_list()
+        if series.dtype == pl.String:
+            codes = series.cast(pl.Enum(distinct)).to_physical()
+        else:
+            codes = series.to_physical().replace_strict(
+                distinct.to_physical(), np.arange(len(cells), dtype=np.int32), default=None
+            )
+    return (codes.cast(pl.Int32) + 1).fill_null(0).to_numpy(), cells
+
+
+def _factorize_arrow(chunks: Any) -> tuple[Codes, list[Any]]:
+    import pyarrow as pa
+
+    if not pa.types.is_dictionary(chunks.type):
+        chunks = chunks.dictionary_encode()
+    array = chunks.combine_chunks()
+    codes = array.indices.cast("int32").fill_null(-1).to_numpy()
+    return codes + 1, array.dictionary.to_pylist()

@@ -1,0 +1,122 @@
+"""Solve the distance equations for category coordinates.
+
+Averaged over all triples of rows, the squared gap between two categories is the squared distance
+between their means on the other columns, less the noise in those means. So the means, shrunk
+where they are noisy, already solve every equation, and their principal axes are the classical
+scaling of the gaps.
+
+Products go through einsum, not BLAS, whose result may depend on its thread count.
+"""
+
+import numpy as np
+
+from .moments import Moments, filled_shares
+from .sources import Floats
+
+# A category's mean counts (n - 1) / (n - 1 + PRIOR_ROWS): nothing for one row, half for five.
+PRIOR_ROWS = 4
+# The weight of plain "same or different", which keeps distinct categories apart.
+BASE_WEIGHT = 0.6
+# Keeps chance association from being scaled up in a table that has no other.
+STRENGTH_FLOOR = 0.05
+# A column with more categories than this has no axis for each, but these two kinds instead.
+MAX_EXACT_CATEGORIES = 24
+BASE_AXES = 16
+SOLVED_AXES = 8
+# Rounds of subspace iteration; axes that are still mixed after these are about equally good.
+POWER_ROUNDS = 3
+# An axis with less than this share of the first one's variance is rounding error.
+NEGLIGIBLE = 1e-12
+
+
+def solve(moments: Moments, dims: int | None) -> tuple[list[Floats], Floats]:
+    """Each category column's table of codes × axes, and each number column's gain."""
+    squares = moments.squared_covariances()
+    norms = np.sqrt(np.diag(squares)) + np.finfo(float).tiny ** 0.25
+    np.fill_diagonal(squares, 0)
+    # Near-copies of a column share one vote.
+    votes = 1 / (1 + np.square(squares / norms / norms[:, None]).sum(axis=1))
+
+    # A column's strength is how much of the other columns' variance it explains.
+    strengths = np.einsum("ij,j", squares, votes) / norms
+    solved = []
+    for column, counts in enumerate(moments.counts):
+        solved.append(solved_coordinates(moments, column, votes))
+        strengths[column] = np.einsum("c,ca,ca", counts / counts.sum(), solved[-1], solved[-1])
+    typical = strengths.mean() + STRENGTH_FLOOR
+
+    tables = []
+    for column, counts in enumerate(moments.counts):
+        base = base_coordinates(counts) * np.sqrt(BASE_WEIGHT)
+        table = np.hstack([base, solved[column] / np.sqrt(typical)])
+        tables.append(principal_axes(table * np.sqrt(votes[column]), counts)[:, :dims])
+    gains = np.sqrt(votes * (BASE_WEIGHT + strengths / typical))
+    return tables, gains[moments.n_coded :]
+
+
+def solved_coordinates(moments: Moments, column: int, votes: Floats) -> Floats:
+    """Codes × axes, whose distances are those between the shrunken means on the other columns."""
+    sums, counts = moments.category_sums(column), moments.counts[column]
+    rows = counts[: sums.shape[1]]
+    evidence = np.maximum(rows - 1, 0)
+    trust = evidence / (evidence + PRIOR_ROWS)
+    others = moments.owners != column
+    means = sums[others].T * np.sqrt(votes[moments.owners[others]])
+    means *= (trust * counts.sum() / np.maximum(rows, 1))[:, None]
+    if len(counts) > MAX_EXACT_CATEGORIES + 1:
+        means = _leading_axes(means, rows)
+    solved = np.zeros((len(counts), means.shape[1]))
+    solved[: len(means)] = means
+    solved -= np.einsum("c,ca", counts / counts.sum(), solved)
+    return principal_axes(solved, counts)
+
+
+def base_coordinates(counts: Floats) -> Floats:
+    """Codes × axes, with all categories about √2 apart and a blank at their centre."""
+    n_categories = len(counts) - 1
+    if n_categories <= MAX_EXACT_CATEGORIES:
+        corners = np.eye(len(counts))
+    else:
+        # Random directions are nearly at right angles; the commonest categories are exactly so.
+        corners = np.random.default_rng(0).standard_normal((len(counts), BASE_AXES))
+        corners /= np.sqrt(np.einsum("ca,ca->c", corners, corners))[:, None]
+        corners[1 : BASE_AXES + 1] = np.eye(BASE_AXES)
+    if n_categories == 1:
+        corners[0] = 0
+    corners -= np.einsum("c,ca", filled_shares(counts), corners)
+    if n_categories > 1:
+        corners[0] = 0
+    return corners
+
+
+def principal_axes(table: Floats, counts: Floats) -> Floats:
+    """The same distances between rows on the fewest axes, the one of most variance first."""
+    if table.shape[1] > len(table):
+        values, vectors = _eigen(np.einsum("ca,da->cd", table, table))
+        table = vectors * np.sqrt(values)
+    # A code that no counted row has still needs its axis.
+    shares = np.maximum(counts / counts.sum(), 1e-9)
+    _, vectors = _eigen(np.einsum("ca,cb->ab", table * shares[:, None], table))
+    axes: Floats = np.einsum("ca,ab->cb", table, vectors)
+    return axes * np.where(axes[1] < 0, -1, 1)
+
+
+def _eigen(gram: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues that are more than rounding error, falling, and their vectors."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = np.flatnonzero(values > NEGLIGIBLE * values.max(initial=NEGLIGIBLE))[::-1]
+    return values[kept], vectors[:, kept]
+
+
+def _leading_axes(means: Floats, counts: Floats) -> Floats:
+    """The means on about their SOLVED_AXES best axes, in time linear in their size."""
+    if means.shape[1] <= SOLVED_AXES:
+        return means
+    # Starting from the categories' side keeps the order of the columns out of the result.
+    projected = np.random.default_rng(0).standard_normal((len(means), SOLVED_AXES))
+    for _ in range(POWER_ROUNDS):
+        basis = np.einsum("ca,cb->ab", means, projected * (counts / counts.sum())[:, None])
+        values, vectors = _eigen(np.einsum("ab,ac->bc", basis, basis))
+        basis = np.einsum("ab,bc->ac", basis, vectors / np.sqrt(values))
+        projected = np.einsum("ca,ab->cb", means, basis)
+    return projected

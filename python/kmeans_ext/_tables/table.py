@@ -1,0 +1,127 @@
+"""Tell tables from points, and open any table as named columns of equal length."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .cells import fold
+from .sources import ArraySource, Source
+
+# Codes and labels are 32-bit.
+MAX_ROWS = 2**31 - 2
+
+_FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
+
+
+def is_table(data: object) -> bool:
+    """Whether data goes through an Encoder. Numeric arrays, lists and series are points."""
+    if isinstance(data, np.ndarray):
+        return data.dtype.kind not in "biufc"
+    if isinstance(data, list | tuple):
+        try:
+            return _starts_with_text(data) or is_table(np.asarray(data))
+        except ValueError:  # ragged rows of numbers
+            return False
+    if _comes_from(data, _FRAME_LIBRARIES):
+        from .frames import is_numeric_series
+
+        return not is_numeric_series(data)
+    return isinstance(data, Mapping) or _comes_from(data, ("dask.dataframe",))
+
+
+def _starts_with_text(rows: Sequence[Any]) -> bool:
+    first = rows[0] if rows and isinstance(rows[0], list | tuple) else rows[:1]
+    return any(isinstance(cell, str) for cell in first)
+
+
+def _comes_from(data: object, packages: tuple[str, ...]) -> bool:
+    modules = (f"{base.__module__}." for base in type(data).__mro__)
+    return any(module.startswith(f"{name}.") for module in modules for name in packages)
+
+
+class Table:
+    """Named columns. One is touched only when asked for, so an unused one may hold anything."""
+
+    def __init__(self, data: object) -> None:
+        names, self._column_at, self.n_rows = _open(data)
+        self.names = [name.item() if isinstance(name, np.generic) else name for name in names]
+        self._positions = {name: at for at, name in enumerate(self.names)}
+        if len(self._positions) < len(names):
+            name, count = Counter(self.names).most_common(1)[0]
+            raise ValueError(f"{count} columns are named {name!r}; give each its own name")
+        if self.n_rows > MAX_ROWS:
+            raise ValueError(f"the table has {self.n_rows:,} rows; the limit is {MAX_ROWS:,}")
+
+    def find(self, name: Hashable, wanted_by: str) -> Hashable:
+        """The table's own spelling of a name: letter case and stray spaces may differ."""
+        if name in self._positions:
+            return name
+        alike = [other for other in self.names if fold(str(other)) == fold(str(name))]
+        if len(alike) == 1:
+            return alike[0]
+        shown = ", ".join(map(repr, self.names[:20])) + ", ..." * (len(self.names) > 20)
+        raise ValueError(f"{wanted_by} column {name!r}, which the table lacks; it has {shown}")
+
+    def source(self, name: Hashable) -> Source:
+        column = self._column_at(self._positions[name])
+        if _comes_from(column, _FRAME_LIBRARIES):
+            from .frames import series_source
+
+            return series_source(name, column)
+        if not isinstance(column, np.ndarray):
+            column = np.fromiter(column, object, len(column))
+        return ArraySource(name, column)
+
+
+def _open(data: Any) -> tuple[list[Hashable], Callable[[int], Any], int]:
+    if _comes_from(data, _FRAME_LIBRARIES):
+        from .frames import frame_columns
+
+        return frame_columns(data)
+    if isinstance(data, list | tuple):
+        data = _from_rows(data)
+    if isinstance(data, Mapping):
+        return list(data), list(data.values()).__getitem__, _common_length(data)
+    if not isinstance(data, np.ndarray):
+        raise TypeError(
+            f"cannot read a {type(data).__name__} as a table; pass a pandas, Polars or PyArrow "
+            "frame, a dict of columns or an array"
+        )
+    if data.dtype.names and data.ndim == 1:
+        return _open({name: data[name] for name in data.dtype.names})
+    if data.ndim not in (1, 2):
+        raise ValueError(f"a table has rows and columns, but this array has shape {data.shape}")
+    grid = np.asarray(data) if isinstance(data, np.matrix) else data
+    columns = grid.T if grid.ndim == 2 else grid[None]
+    return list(range(len(columns))), columns.__getitem__, len(grid)
+
+
+def _from_rows(rows: Sequence[Any]) -> Mapping[Any, Sequence[Any]]:
+    if rows and all(isinstance(row, Mapping) for row in rows):
+        names = dict.fromkeys(name for row in rows for name in row)
+        return {name: [row.get(name) for row in rows] for name in names}
+    if not rows or not all(isinstance(row, list | tuple | np.ndarray) for row in rows):
+        return {0: rows}
+    for at, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise ValueError(f"row {at} has {len(row)} cells, but row 0 has {len(rows[0])}")
+    fields = getattr(rows[0], "_fields", range(len(rows[0])))
+    return {name: [row[at] for row in rows] for at, name in enumerate(fields)}
+
+
+def _common_length(columns: Mapping[Hashable, Any]) -> int:
+    first = next(iter(columns), None)
+    for name, column in columns.items():
+        if isinstance(column, str | bytes | Mapping | set) or not hasattr(column, "__len__"):
+            raise TypeError(
+                f"column {name!r} is a {type(column).__name__}; give each column as a list or "
+                "an array, even for one row"
+            )
+        if len(column) != len(columns[first]):
+            raise ValueError(
+                f"column {name!r} has {len(column)} rows, "
+                f"but column {first!r} has {len(columns[first])}"
+            )
+    return len(columns[first]) if columns else 0
