@@ -8,6 +8,20 @@ from .sources import Floats
 
 # A curve's shape comes from this many quantiles.
 N_QUANTILES = 256
+# A deviation counts as at most this many times the one that an eighth of the values exceed.
+WILD = 10
+# Fewer distinct values than these show no long tail, and no valley.
+MIN_SHAPE_VALUES = 9
+MIN_VALLEY_VALUES = 20
+# Where a one-sided curve bends, as shares of the way to the median: mild to nearly a logarithm.
+BEND_SHARES = (1.0, 0.3, 0.1)
+# The log-likelihood a value that it must gain. Unequal groups are skewed too, but gain less.
+BEND_MARGIN = 0.15
+# A crowded stretch holds an eighth of the values, so heaps at round numbers do not count.
+PEAK_SPAN = N_QUANTILES // 8
+# A valley's depth is a log ratio of densities. It counts beyond a slight dip plus chance.
+MIN_VALLEY = 0.3
+VALLEY_ERRORS = 2
 
 
 class Curve(NamedTuple):
@@ -30,14 +44,19 @@ class Curve(NamedTuple):
         return bent
 
 
-def fit_curve(values: Floats, weights: Floats) -> Curve:
-    """The curve that gives values mean 0 and variance 1. They have no blanks, and not all equal."""
-    curve = _shape(_quantiles(values, weights), values)
+def fit_curve(values: Floats, weights: Floats) -> tuple[Curve, float]:
+    """The curve that gives values mean 0 and variance 1, and how clearly (0 to 1) they group.
+
+    The values have no blanks and are not all equal.
+    """
+    quantiles = _quantiles(values, weights)
+    curve = _shape(quantiles, values)
     bent = curve(values)
     mean = weighted_mean(bent, weights)
     bent -= mean
     variance = weighted_mean(np.square(bent, out=bent), weights)
-    return curve._replace(mean=mean, gain=variance**-0.5)
+    curve = curve._replace(mean=mean, gain=variance**-0.5)
+    return curve, _grouping(curve(quantiles), float(weights.sum()))
 
 
 def weighted_mean(values: Floats, weights: Floats) -> float:
@@ -47,13 +66,48 @@ def weighted_mean(values: Floats, weights: Floats) -> float:
 def _quantiles(values: Floats, weights: Floats) -> Floats:
     shares = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
     if weights.min() == weights.max():
-        return np.sort(values)[(shares * len(values)).astype(np.intp)]
+        return np.sort(values).take((shares * len(values)).astype(np.intp))
     order = np.argsort(values)
     below = np.cumsum(weights[order])
-    return values[order[np.searchsorted(below, shares * below[-1], side="right")]]
+    return values.take(order[np.searchsorted(below, shares * below[-1], side="right")])
 
 
 def _shape(quantiles: Floats, values: Floats) -> Curve:
-    median = float(np.median(quantiles))
-    spread = 2 * np.abs(quantiles - median).mean()
-    return Curve(median, float(spread or np.abs(values - median).max()))
+    """Bend both tails alike, unless bending from one end makes the values clearly more Gaussian."""
+    median = float(quantiles[N_QUANTILES // 2 - 1] / 2 + quantiles[N_QUANTILES // 2] / 2)
+    deviations = np.abs(quantiles - median)
+    # A few wild values, such as 999999 for "unknown", must not set the scale for the rest.
+    usual = np.minimum(deviations, WILD * np.sort(deviations)[-N_QUANTILES // 8] or np.inf)
+    even = Curve(median, float(2 * usual.mean() or np.abs(values - median).max()))
+    distinct = np.unique(quantiles)
+    if len(distinct) < MIN_SHAPE_VALUES:
+        return even
+    middle = float(np.median(distinct))
+    end = float(distinct[2] if distinct.mean() > middle else distinct[-3])
+    bends = [Curve(end, abs(middle - end) * share) for share in BEND_SHARES]
+    best = max(bends, key=lambda curve: _gaussian_fit(curve, distinct))
+    clearly = _gaussian_fit(best, distinct) > _gaussian_fit(even, distinct) + BEND_MARGIN
+    return best if clearly else even
+
+
+def _gaussian_fit(curve: Curve, values: Floats) -> float:
+    """The log-likelihood a value, but for a constant, if the bent values are Gaussian."""
+    log_slope = -np.log(np.hypot(values - curve.origin, curve.spread)).mean()
+    return float(log_slope - np.log(curve(values).std()))
+
+
+def _grouping(quantiles: Floats, n_rows: float) -> float:
+    """How deep the deepest valley between two crowded stretches of scaled values is, 0 to 1."""
+    distinct = np.unique(quantiles)
+    # Windows of √n rows, or of a 32nd of them.
+    span = int(np.ceil(N_QUANTILES * max(n_rows**-0.5, 1 / 32)))
+    if len(distinct) < MIN_VALLEY_VALUES or span > PEAK_SPAN:
+        return 0.0
+    step = np.median(np.diff(distinct))  # rounding leaves gaps, which are no valleys
+    sparsity = (quantiles[span:] - quantiles[:-span]) / span
+    crowded = (quantiles[PEAK_SPAN:] - quantiles[:-PEAK_SPAN] + step) / PEAK_SPAN
+    left, right = np.minimum.accumulate(crowded), np.minimum.accumulate(crowded[::-1])[::-1]
+    starts = np.arange(PEAK_SPAN, N_QUANTILES - PEAK_SPAN - span)
+    ratio = (sparsity[starts] / np.maximum(left[starts - PEAK_SPAN], right[starts + span])).max()
+    chance = VALLEY_ERRORS * (n_rows * span / N_QUANTILES) ** -0.5
+    return float(np.clip(np.log(max(ratio, 1)) - chance - MIN_VALLEY, 0, 1))

@@ -33,22 +33,22 @@ def fit_columns(selection: Selection, options: Options, threads: int) -> list[Co
     compared = weights[rows]
     numbers = np.empty((len(lined), len(compared)), np.float32)
 
-    def scale(at: int) -> Curve:
+    def scale(at: int) -> tuple[Curve, float]:
         values = _on_a_line(kept[lined[at]])
-        curve = fit_curve(*_filled(values, weights))
+        curve, grouping = fit_curve(*_filled(values, weights))
         numbers[at] = curve(values[rows])
         numbers[at, np.isnan(numbers[at])] = 0
-        return curve
+        return curve, grouping
 
-    curves = map_columns(scale, range(len(lined)), len(weights), threads)
+    scales = map_columns(scale, range(len(lined)), len(weights), threads)
     codes = np.array([column.codes[rows] for column in coded.values()], np.int32)
     sizes = [len(column.labels) for column in coded.values()]
     moments = Moments(codes.reshape(-1, len(compared)), sizes, numbers, compared, threads)
-    solved, gains = solve(moments, options.dims)
+    solved, gains = solve(moments, [grouping for _, grouping in scales], options.dims)
     tables = dict(zip(coded, solved, strict=True))
     curve_of = {
         name: curve._replace(gain=curve.gain * float(gain))
-        for name, curve, gain in zip(lined, curves, gains, strict=True)
+        for name, (curve, _), gain in zip(lined, scales, gains, strict=True)
     }
 
     def fitted(name: Hashable, column: Numbers | Categories) -> Column:

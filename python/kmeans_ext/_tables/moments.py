@@ -23,6 +23,8 @@ CALL_CELLS = 2**24
 MIN_THREADED_CELLS = 2**16
 # Two rows that differ in a category are √2 apart, as are two typical values of variance 1.
 NUMBER_SCALE = 0.5**0.5
+# Sharing a rare category says more than sharing a common one, but less so below this share.
+RARE_SHARE = 0.1
 
 
 def row_blocks(n_rows: int, n_columns: int, threads: int) -> Iterator[tuple[int, int, int]]:
@@ -53,10 +55,11 @@ class Moments:
         self._starts = np.cumsum([0, *slots], dtype=np.int64)
         self.owners = np.repeat(np.arange(self.n_columns), slots + [1] * len(numbers))
         self._shares = np.zeros(self._starts[-1])
-        self._is_indicator = np.ones(len(self.owners), bool)
+        self._lengths = np.where(self.owners < self.n_coded, 0, NUMBER_SCALE)
         for counts, (start, stop) in zip(self.counts, pairwise(self._starts), strict=True):
-            self._shares[start + 1 : stop - 1] = filled_shares(counts)[1 : stop - start - 1]
-            self._is_indicator[[start, stop - 1]] = False
+            slots_used, codes_used = slice(start + 1, stop - 1), slice(1, stop - start - 1)
+            self._shares[slots_used] = filled_shares(counts)[codes_used]
+            self._lengths[slots_used] = indicator_lengths(counts)[codes_used]
         self._is_flag = np.array([n == 1 for n in n_categories], bool)
         self._kept: dict[int, Floats] = {}
 
@@ -81,8 +84,7 @@ class Moments:
         blanks = indicators[self._starts[:-1]] * ~self._is_flag[:, None]
         filled = self.counts[column][:n_solved] - blanks
         indicators -= self._shares[:, None] * filled[owners]
-        factors = np.where(self.owners < self.n_coded, self._is_indicator, NUMBER_SCALE)
-        sums *= factors[:, None] / self._total
+        sums *= self._lengths[:, None] / self._total
         if sums.size + sum(kept.size for kept in self._kept.values()) <= MAX_SUMS:
             self._kept[column] = sums
         return sums
@@ -91,11 +93,12 @@ class Moments:
         """Columns × columns: the sum of squared covariances between their reference axes."""
         squares = np.zeros((self.n_columns, self.n_columns))
         for column in range(self.n_coded):
-            slots = np.flatnonzero(self._is_indicator & (self.owners == column))
+            slots = np.arange(self._starts[column] + 1, self._starts[column + 1] - 1)
             sums = self.category_sums(column)
             # Over all codes the sums cancel, so the filled rows' sum is minus the blanks'.
             blanks = sums[:, :1] * (not self._is_flag[column])
             covariances = sums[:, 1 : len(slots) + 1] + blanks * self._shares[slots]
+            covariances *= self._lengths[slots]
             squares[column] = np.bincount(self.owners, np.square(covariances).sum(axis=1))
             squares[self.n_coded :, column] = squares[column, self.n_coded :]
         for own in range(len(self._numbers)):
@@ -116,3 +119,13 @@ def filled_shares(counts: Floats) -> Floats:
     if len(counts) > 2:
         filled[0] = 0
     return filled / (filled.sum() or 1)
+
+
+def indicator_lengths(counts: Floats) -> Floats:
+    """Each code's indicator is longer the rarer it is, with the variance of plain ones in all."""
+    shares = filled_shares(counts)
+    variances, squares = shares * (1 - shares), 1 / (shares + RARE_SHARE)
+    if not variances.any():
+        return np.ones(len(counts))
+    lengths: Floats = np.sqrt(squares * variances.sum() / (variances * squares).sum())
+    return lengths

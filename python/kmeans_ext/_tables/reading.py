@@ -142,7 +142,7 @@ def is_distinct_text(source: Source, weights: Floats) -> bool:
     cells = Cells(source.take(rows), weights[rows])
     keys = [key for code in cells.used if (key := category_key(cells.labels[code]))]
     filled = np.count_nonzero(cells.codes)
-    return len(set(keys)) == filled > 0.9 * size and _spelling_of(cells) is None
+    return bool(len(set(keys)) == filled > 0.9 * size) and _spelling_of(cells) is None
 
 
 def _finite(name: Hashable, values: Floats) -> Floats:

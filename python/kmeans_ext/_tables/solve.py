@@ -10,13 +10,17 @@ Products go through einsum, not BLAS, whose result may depend on its thread coun
 
 import numpy as np
 
-from .moments import Moments, filled_shares
+from .moments import Moments, filled_shares, indicator_lengths
 from .sources import Floats
 
 # A category's mean counts (n - 1) / (n - 1 + PRIOR_ROWS): nothing for one row, half for five.
 PRIOR_ROWS = 4
 # The weight of plain "same or different", which keeps distinct categories apart.
-BASE_WEIGHT = 0.6
+BASE_WEIGHT = 0.4
+# A lopsided column can explain little however telling it is. This share of that is made up.
+LOPSIDED_POWER = 0.3
+# Numbers that fall into clear groups on their own get up to this much more variance.
+GROUPING_BONUS = 2
 # Keeps chance association from being scaled up in a table that has no other.
 STRENGTH_FLOOR = 0.05
 # A column with more categories than this has no axis for each, but these two kinds instead.
@@ -29,7 +33,9 @@ POWER_ROUNDS = 3
 NEGLIGIBLE = 1e-12
 
 
-def solve(moments: Moments, dims: int | None) -> tuple[list[Floats], Floats]:
+def solve(
+    moments: Moments, groupings: list[float], dims: int | None
+) -> tuple[list[Floats], Floats]:
     """Each category column's table of codes × axes, and each number column's gain."""
     squares = moments.squared_covariances()
     norms = np.sqrt(np.diag(squares)) + np.finfo(float).tiny ** 0.25
@@ -51,7 +57,7 @@ def solve(moments: Moments, dims: int | None) -> tuple[list[Floats], Floats]:
         table = np.hstack([base, solved[column] / np.sqrt(typical)])
         tables.append(principal_axes(table * np.sqrt(votes[column]), counts)[:, :dims])
     gains = np.sqrt(votes * (BASE_WEIGHT + strengths / typical))
-    return tables, gains[moments.n_coded :]
+    return tables, gains[moments.n_coded :] * np.sqrt(1 + GROUPING_BONUS * np.array(groupings))
 
 
 def solved_coordinates(moments: Moments, column: int, votes: Floats) -> Floats:
@@ -68,7 +74,8 @@ def solved_coordinates(moments: Moments, column: int, votes: Floats) -> Floats:
     solved = np.zeros((len(counts), means.shape[1]))
     solved[: len(means)] = means
     solved -= np.einsum("c,ca", counts / counts.sum(), solved)
-    return principal_axes(solved, counts)
+    variance = max(1 - np.square(filled_shares(counts)).sum(), 1 / counts.sum())
+    return principal_axes(solved, counts) * float(0.5 / variance) ** (LOPSIDED_POWER / 2)
 
 
 def base_coordinates(counts: Floats) -> Floats:
@@ -81,8 +88,7 @@ def base_coordinates(counts: Floats) -> Floats:
         corners = np.random.default_rng(0).standard_normal((len(counts), BASE_AXES))
         corners /= np.sqrt(np.einsum("ca,ca->c", corners, corners))[:, None]
         corners[1 : BASE_AXES + 1] = np.eye(BASE_AXES)
-    if n_categories == 1:
-        corners[0] = 0
+    corners *= indicator_lengths(counts)[:, None]
     corners -= np.einsum("c,ca", filled_shares(counts), corners)
     if n_categories > 1:
         corners[0] = 0

@@ -45,9 +45,9 @@ def seconds(times: NDArray[Any]) -> Floats:
     per_second = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[unit]
     ticks = times.astype(np.int64)
     whole = ticks // per_second
-    values: Floats = whole + (ticks - whole * per_second) / per_second
-    values[np.isnat(times)] = np.nan
-    return values
+    values = np.true_divide(ticks - whole * per_second, per_second, dtype=np.float64)
+    values += whole
+    return np.where(np.isnat(times), np.nan, values)
 
 
 _STORAGE: dict[str, Storage] = {**dict.fromkeys("iuf", "number"), "M": "date", "m": "duration"}
