@@ -44,14 +44,17 @@ class NumberColumn:
         placed[np.isnan(placed)] = self.blank
         return placed
 
-    def format(self, value: float) -> str:
-        """A value as the user would write it."""
+    def format(self, value: float, digits: int = 4) -> str:
+        """A value as people write it; a number keeps its whole part and `digits` digits."""
         if np.isnan(value):
             return "blank"
         if self.kind != "number":
             return format_date(value) if self.kind == "date" else format_duration(value)
-        digits = f"{value:,.0f}" if 10_000 <= abs(value) < 1e15 else f"{value:.4g}"
-        return f"{digits} {self.spelling.unit}".strip()
+        if 10 ** (digits - 1) <= abs(value) < 1e15:
+            text = f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.0f}"  # 1999, not 1,999
+        else:
+            text = f"{value:.{digits}g}"
+        return f"{text} {self.spelling.unit}".strip()
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,12 @@ from .sources import Floats
 
 # A curve's shape comes from this many quantiles.
 N_QUANTILES = 256
+# This many values stay in cache between NumPy's steps.
+CACHED_VALUES = 2**13
 # A deviation counts as at most this many times the one that an eighth of the values exceed.
 WILD = 10
+# Reached only if the rows that differ have next to no weight; it keeps them finite.
+MIN_VARIANCE = 1e-12
 # Fewer distinct values than these show no long tail, and no valley.
 MIN_SHAPE_VALUES = 9
 MIN_VALLEY_VALUES = 20
@@ -34,13 +38,15 @@ class Curve(NamedTuple):
 
     def __call__(self, values: Floats) -> Floats:
         """Blanks stay NaN."""
-        with np.errstate(over="ignore"):
-            bent: Floats = values - self.origin
-            bent /= self.spread
-        np.clip(bent, -1e300, 1e300, out=bent)
-        np.arcsinh(bent, out=bent)
-        bent -= self.mean
-        bent *= self.gain
+        bent = np.empty(len(values))
+        for start in range(0, len(values), CACHED_VALUES):
+            block = slice(start, start + CACHED_VALUES)
+            with np.errstate(over="ignore"):
+                offsets = (values[block] - self.origin) / self.spread
+            # Several times faster than np.arcsinh, which few CPUs have in vector form.
+            sizes = np.minimum(np.abs(offsets), 1e150)
+            sizes += np.sqrt(sizes * sizes + 1)
+            bent[block] = (np.copysign(np.log(sizes), offsets) - self.mean) * self.gain
         return bent
 
 
@@ -55,7 +61,7 @@ def fit_curve(values: Floats, weights: Floats) -> tuple[Curve, float]:
     mean = weighted_mean(bent, weights)
     bent -= mean
     variance = weighted_mean(np.square(bent, out=bent), weights)
-    curve = curve._replace(mean=mean, gain=variance**-0.5)
+    curve = curve._replace(mean=mean, gain=max(variance, MIN_VARIANCE) ** -0.5)
     return curve, _grouping(curve(quantiles), float(weights.sum()))
 
 
@@ -69,7 +75,8 @@ def _quantiles(values: Floats, weights: Floats) -> Floats:
         return np.sort(values).take((shares * len(values)).astype(np.intp))
     order = np.argsort(values)
     below = np.cumsum(weights[order])
-    return values.take(order[np.searchsorted(below, shares * below[-1], side="right")])
+    quantiles: Floats = values[order[np.searchsorted(below, shares * below[-1], side="right")]]
+    return quantiles
 
 
 def _shape(quantiles: Floats, values: Floats) -> Curve:

@@ -13,9 +13,13 @@ from .selection import Selection, map_columns
 from .solve import solve
 from .sources import Floats, Rows
 
-# Comparing all pairs of columns costs rows × columns². Past this, a sample of rows is compared.
+# More rows than this hardly move a scale or a mean, so a longer table is sampled...
+ENOUGH_ROWS = 2**18
+# ...unless it takes more to meet each category of a column this often.
+ROWS_PER_CATEGORY = 64
+# Comparing all pairs of columns costs rows × columns², so a wide table gets a smaller sample,
 MAX_PAIR_CELLS = 2**28
-# Enough rows to measure an association to within a few hundredths.
+# though always enough rows to measure an association to within a few hundredths.
 MIN_SAMPLE_ROWS = 4096
 
 
@@ -29,20 +33,26 @@ def fit_columns(selection: Selection, options: Options, threads: int) -> list[Co
         if isinstance(column, Categories) and column.kind != "ordered"
     }
     lined = [name for name in kept if name not in coded]
-    rows = _compared_rows(weights, len(kept))
-    compared = weights[rows]
+    sizes = [len(column.labels) for column in coded.values()]
+    enough = max(ENOUGH_ROWS, ROWS_PER_CATEGORY * max(sizes, default=0))
+    affordable = max(MAX_PAIR_CELLS // len(kept) ** 2, MIN_SAMPLE_ROWS)
+    scaled_rows, scaled_weights = rows, compared = _sample(weights, enough)
+    if affordable < enough:
+        rows, compared = _sample(weights, affordable)
     numbers = np.empty((len(lined), len(compared)), np.float32)
 
     def scale(at: int) -> tuple[Curve, float]:
         values = _on_a_line(kept[lined[at]])
-        curve, grouping = fit_curve(*_filled(values, weights))
+        sample = _filled(values[scaled_rows], scaled_weights)
+        if len(sample[0]) < MIN_SAMPLE_ROWS or sample[0].min() == sample[0].max():
+            sample = _filled(values, weights)
+        curve, grouping = fit_curve(*sample)
         numbers[at] = curve(values[rows])
         numbers[at, np.isnan(numbers[at])] = 0
         return curve, grouping
 
     scales = map_columns(scale, range(len(lined)), len(weights), threads)
     codes = np.array([column.codes[rows] for column in coded.values()], np.int32)
-    sizes = [len(column.labels) for column in coded.values()]
     moments = Moments(codes.reshape(-1, len(compared)), sizes, numbers, compared, threads)
     solved, gains = solve(moments, [grouping for _, grouping in scales], options.dims)
     tables = dict(zip(coded, solved, strict=True))
@@ -65,11 +75,14 @@ def fit_columns(selection: Selection, options: Options, threads: int) -> list[Co
     return [fitted(name, column) for name, column in kept.items()]
 
 
-def _compared_rows(weights: Floats, n_columns: int) -> Rows | slice:
-    size = max(MAX_PAIR_CELLS // n_columns**2, MIN_SAMPLE_ROWS)
+def _sample(weights: Floats, size: int) -> tuple[Rows | slice, Floats]:
+    """About `size` rows that stand for all, and their weights."""
     if np.count_nonzero(weights) <= size:
-        return slice(None)
-    return np.sort(np.random.default_rng(0).choice(np.flatnonzero(weights), size, replace=False))
+        return slice(None), weights
+    # A row heavier than this is always taken; the others by chance, and then at this weight.
+    step = weights.sum() / size
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(weights)) * step < weights)
+    return rows, np.maximum(weights[rows] / step, 1)
 
 
 def _on_a_line(column: Numbers | Categories) -> Floats:
@@ -80,7 +93,7 @@ def _on_a_line(column: Numbers | Categories) -> Floats:
 
 
 def _filled(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    filled = ~np.isnan(values)
+    filled = ~np.isnan(values) & (weights > 0)
     return (values, weights) if filled.all() else (values[filled], weights[filled])
 
 

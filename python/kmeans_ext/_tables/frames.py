@@ -8,6 +8,8 @@ import numpy as np
 
 from .sources import ArraySource, Codes, Floats, Rows, Source, Storage, nested_error, seconds
 
+HEAD_ROWS = 10_000
+
 
 def is_numeric_series(data: Any) -> bool:
     series = nw.from_native(data, series_only=True, pass_through=True)
@@ -50,7 +52,7 @@ def series_source(name: Hashable, native: Any) -> Source:
     if isinstance(series.dtype, np.dtype):
         plain = ArraySource(name, series.to_numpy())
         if plain.storage != "cells":
-            return _PandasNumbers(name, series, plain)
+            return plain
     return FrameSource(name, series)
 
 
@@ -102,18 +104,6 @@ class FrameSource:
         return FrameSource(self.name, self._series[rows].to_native())
 
 
-class _PandasNumbers(FrameSource):
-    """Numbers that pandas keeps in a NumPy array, boxed or not, which need no conversion."""
-
-    def __init__(self, name: Hashable, native: Any, plain: ArraySource) -> None:
-        super().__init__(name, native)
-        self.storage = plain.storage
-        self._plain = plain
-
-    def numbers(self) -> Floats:
-        return self._plain.numbers()
-
-
 def _factorize_pandas(name: Hashable, series: Any) -> tuple[Codes, list[Any]]:
     if series.dtype == "category":
         codes, cells = series.array.codes, series.array.categories
@@ -134,15 +124,23 @@ def _factorize_polars(series: Any) -> tuple[Codes, list[Any]]:
         cells, codes = series.dtype.categories.to_list(), series.to_physical()
     elif series.dtype == pl.Null:
         cells, codes = [], series
-    else:
-        distinct = series.unique().drop_nulls()
+    elif series.dtype == pl.String:
+        # The first rows mostly hold every category, which saves a pass to find them.
+        for seen in (series.head(HEAD_ROWS), series):
+            distinct = seen.unique().drop_nulls()
+            codes = series.cast(pl.Enum(distinct), strict=False).to_physical()
+            if codes.null_count() == series.null_count():
+                break
         cells = distinct.to_list()
-        if series.dtype == pl.String:
-            codes = series.cast(pl.Enum(distinct)).to_physical()
-        else:
-            codes = series.to_physical().replace_strict(
-                distinct.to_physical(), np.arange(len(cells), dtype=np.int32), default=None
-            )
+    elif series.dtype == pl.Categorical:
+        # Its physical codes are shared with other columns, so most may not occur here.
+        firsts = series.to_physical().arg_unique()
+        shared = (series.to_physical().cast(pl.Int32) + 1).fill_null(0).to_numpy()
+        own = np.zeros(shared.max(initial=0) + 1, np.int32)
+        own[shared[firsts.to_numpy()]] = np.arange(1, len(firsts) + 1)
+        return own.take(shared), series.gather(firsts).to_list()
+    else:
+        cells, codes = series.drop_nulls().unique().sort().to_list(), series.rank("dense") - 1
     return (codes.cast(pl.Int32) + 1).fill_null(0).to_numpy(), cells
 
 

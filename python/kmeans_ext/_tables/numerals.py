@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from math import inf
 from typing import NamedTuple
 
-_CURRENCY = r"(?:[a-z]{0,2}[$£¥¢\u20a0-\u20bf]|(?:usd|eur|gbp|chf|jpy|inr|cad|aud|kr|rs)\.?(?= ))"
+_CURRENCY = r"(?:[a-z]{0,2}[$£¥\u20a0-\u20bf]|(?:usd|eur|gbp|chf|jpy|inr|cad|aud|kr|rs)\.?)"
 _NUMERAL = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<before>{_CURRENCY})? ?(?P<late_sign>-?)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>e[-+]?[0-9]+)?(?P<last_sign>-?)"
@@ -15,6 +15,8 @@ _NUMERAL = re.compile(
 _GROUPED = r"[0-9]*|[1-9][0-9]{{0,2}}(?:[{0}' ][0-9]{{3}})+|[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}"
 _WITH_POINT = re.compile(rf"({_GROUPED.format(',')})(?:\.([0-9]*))?")
 _WITH_COMMA = re.compile(rf"({_GROUPED.format('.')})(?:,([0-9]+))?")
+# What float() reads, and no spelling reads differently.
+PLAIN_NUMERAL = re.compile(r"-?[0-9]+(?:\.(?![0-9]{3}$)[0-9]+)?")
 _NO_SEPARATORS = str.maketrans("", "", ".,' ")
 _INFINITIES = {"inf": inf, "infinity": inf, "∞": inf}
 
@@ -60,6 +62,11 @@ def parse_numeral(text: str) -> Numeral | None:
         return None
     unit = (match["before"] or "") + (match["after"] or "")
     return Numeral(point, comma, unit.removesuffix("s") if len(unit) > 3 else unit)
+
+
+def is_currency(unit: str) -> bool:
+    """A currency sign may be left off. Another unit changes the meaning: 5k, 5%."""
+    return re.fullmatch(_CURRENCY, unit) is not None
 
 
 def decimal_mark(numerals: Iterable[Numeral]) -> str:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from .._kernels import categories as kernel
 from .cells import PLACEHOLDERS, Label, category_key, fold, label_of
-from .numerals import Numeral, decimal_mark, parse_numeral
+from .numerals import PLAIN_NUMERAL, Numeral, decimal_mark, is_currency, parse_numeral
 from .sources import Codes, Floats, NumberKind, Source, nested_error
 from .times import is_other_date, parse_date, parse_duration
 
@@ -23,6 +23,8 @@ CategoryKind: TypeAlias = Literal["category", "ordered", "bool"]
 
 # An encoder holds each category's name and coordinates, about 300 bytes in all.
 MAX_CATEGORIES = 5_000_000
+# Sums of differences between such numbers still fit in float64.
+MAX_MAGNITUDE = 1e290
 # The commonest cells tell a column's kind; every cell is then checked against it.
 KIND_SAMPLE = 500
 # Up to this many whole numbers beside words are a scale of categories, such as 1, 2, 3, "more".
@@ -112,8 +114,8 @@ def read_column(source: Source, weights: Floats, categorical: bool) -> Numbers |
             values = np.where(weights > 0, values, nan)
         return Numbers(_finite(source.name, values), Spelling(source.storage))
     cells = Cells(source, weights)
-    if not categorical and source.storage == "cells" and (spelling := _spelling_of(cells)):
-        return _parse_column(cells, spelling.kind)
+    if not categorical and source.storage == "cells" and (kind := _kind_of(cells)):
+        return _parse_column(cells, kind)
     return _merge_spellings(cells, ordered=source.storage == "ordered")
 
 
@@ -122,7 +124,7 @@ def read_numbers(source: Source, spelling: Spelling) -> Floats:
     if source.storage == spelling.kind:
         return _finite(source.name, source.numbers())
     cells = Cells(source)
-    return _values(cells, _parse_cells(cells, spelling.kind), spelling)
+    return _row_values(cells, *_parse_cells(cells, spelling.kind), spelling)
 
 
 def read_codes(source: Source, code_of: dict[str, int]) -> Codes:
@@ -142,15 +144,14 @@ def is_distinct_text(source: Source, weights: Floats) -> bool:
     cells = Cells(source.take(rows), weights[rows])
     keys = [key for code in cells.used if (key := category_key(cells.labels[code]))]
     filled = np.count_nonzero(cells.codes)
-    return bool(len(set(keys)) == filled > 0.9 * size) and _spelling_of(cells) is None
+    return bool(len(set(keys)) == filled > 0.9 * size) and _kind_of(cells) is None
 
 
 def _finite(name: Hashable, values: Floats) -> Floats:
-    endless = np.isinf(values)
-    if endless.any():
-        raise ValueError(
-            f"column {name!r}, row {endless.argmax()} is infinite; make it a blank or a number"
-        )
+    if max(np.fmax.reduce(values, initial=0), -np.fmin.reduce(values, initial=0)) > MAX_MAGNITUDE:
+        row = (np.abs(values) > MAX_MAGNITUDE).argmax()
+        problem = "infinite" if np.isinf(values[row]) else f"beyond ±{MAX_MAGNITUDE:g}"
+        raise ValueError(f"column {name!r}, row {row} is {problem}; correct it or make it a blank")
     return values
 
 
@@ -162,8 +163,8 @@ def _merge_spellings(cells: Cells, ordered: bool) -> Categories:
     used = list(range(len(cells.labels))) if ordered else cells.used
     keys = [category_key(cells.labels[code]) for code in used]
     # NA is a blank, as R writes it, unless it stands among codes like it: EU, AS, NA.
-    among_codes = all(len(key) <= 5 for key in keys) and sum(len(key) == 2 for key in keys) > 1
-    blanks = {""} if ordered or (among_codes and "no" not in keys[:3]) else {"", "na"}
+    among_codes = any(len(key) == 2 and key.isalpha() and key not in ("na", "no") for key in keys)
+    blanks = {""} if ordered or among_codes else {"", "na"}
     merged = dict.fromkeys(blanks, 0)
     labels: list[Label] = []
     for code, key in zip(used, keys, strict=True):
@@ -188,7 +189,7 @@ def _merge_spellings(cells: Cells, ordered: bool) -> Categories:
     )
 
 
-def _spelling_of(cells: Cells) -> Spelling | None:
+def _kind_of(cells: Cells) -> NumberKind | None:
     """The kind of number that text cells hold, or None if they are categories."""
     totals = cells.tally[0]
     weight_of: Counter[str] = Counter()
@@ -205,9 +206,9 @@ def _spelling_of(cells: Cells) -> Spelling | None:
     if not with_digits:
         return None
     if prevails([t for t in with_digits if parse_date(t) is not None or is_other_date(t)]):
-        return Spelling("date")
+        return "date"
     if prevails([text for text in with_digits if parse_duration(text) is not None]):
-        return Spelling("duration")
+        return "duration"
     numerals = {text: numeral for text in weight_of if (numeral := parse_numeral(text))}
     units = Counter(numeral.unit for numeral in numerals.values())
     # Letters that change from cell to cell make codes (12A, 3rd) unless a space sets them off.
@@ -215,12 +216,14 @@ def _spelling_of(cells: Cells) -> Spelling | None:
         numerals = {t: n for t, n in numerals.items() if " " in t or not n.unit.isalpha()}
     if not prevails(list(numerals)):
         return None
-    clean = len(numerals) == len(weight_of) and len(units.keys() - {""}) <= 1
+    clean = len(numerals) == len(weight_of) and (
+        len(units) == 1 or all(map(is_currency, filter(None, units)))
+    )
     measured = len(numerals) > MAX_CODED_NUMBERS or any(
         not (numeral.with_point or numeral.with_comma or 0.0).is_integer()
         for numeral in numerals.values()
     )
-    return Spelling("number") if clean or measured else None
+    return "number" if clean or measured else None
 
 
 _ADVICE = "or pass the column in categorical= or ignore="
@@ -231,42 +234,54 @@ _PROBLEMS = {
 }
 
 
-def _parse_cells(cells: Cells, kind: NumberKind) -> dict[int, Numeral]:
-    """Each code's value, blanks apart."""
+def _parse_cells(cells: Cells, kind: NumberKind) -> tuple[Floats, dict[int, Numeral]]:
+    """Each code's value, and apart from them the numerals that depend on the column's spelling."""
     parse_time = parse_date if kind == "date" else parse_duration
-    parsed = {}
+    values, numerals = np.full(len(cells.labels), nan), {}
+    point_shown = False
     for code in cells.used:
         label = cells.labels[code]
-        text = fold(str(int(label) if isinstance(label, bool) else label))
-        if text in PLACEHOLDERS:
+        if isinstance(label, float) and kind == "number":
+            values[code] = label
             continue
-        if kind != "number":
-            time = parse_time(text)
-            numeral = None if time is None else Numeral(time, time)
-        elif isinstance(label, float):
-            numeral = Numeral(label, label)
+        text = str(int(label) if isinstance(label, bool) else label)
+        if kind == "number" and PLAIN_NUMERAL.fullmatch(text) and (point_shown or "." not in text):
+            values[code] = float(text)
+        elif (folded := fold(text)) in PLACEHOLDERS:
+            pass
+        elif kind != "number" and (time := parse_time(folded)) is not None:
+            values[code] = time
+        elif kind == "number" and (numeral := parse_numeral(folded)):
+            numerals[code] = numeral
+            point_shown |= numeral.with_comma is None
         else:
-            numeral = parse_numeral(text)
-        if numeral is None:
             raise cells.error(code, _PROBLEMS[kind])
-        parsed[code] = numeral
-    return parsed
+    return values, numerals
 
 
 def _parse_column(cells: Cells, kind: NumberKind) -> Numbers:
-    parsed = _parse_cells(cells, kind)
-    unit = next((numeral.unit for numeral in parsed.values() if numeral.unit), "")
-    spelling = Spelling(kind, decimal_mark(parsed.values()), unit)
-    return Numbers(_values(cells, parsed, spelling), spelling)
-
-
-def _values(cells: Cells, parsed: dict[int, Numeral], spelling: Spelling) -> Floats:
-    values = np.full(len(cells.labels), nan)
-    for code, numeral in parsed.items():
-        if spelling.unit and numeral.unit not in ("", spelling.unit):
+    values, numerals = _parse_cells(cells, kind)
+    unit = next((numeral.unit for numeral in numerals.values() if numeral.unit), "")
+    if unit and not is_currency(unit):
+        bare = [code for code, numeral in numerals.items() if not numeral.unit]
+        bare += np.flatnonzero(np.abs(values) > 0).tolist()
+        if bare:
+            with_unit = next(code for code, numeral in numerals.items() if numeral.unit)
             raise cells.error(
-                code, f"is not in {spelling.unit!r}, unlike the rest; use one unit, {_ADVICE}"
+                with_unit, f"has a unit, unlike {cells.labels[bare[0]]!r}; use one unit, {_ADVICE}"
             )
+    spelling = Spelling(kind, decimal_mark(numerals.values()), unit)
+    return Numbers(_row_values(cells, values, numerals, spelling), spelling)
+
+
+def _row_values(
+    cells: Cells, values: Floats, numerals: dict[int, Numeral], spelling: Spelling
+) -> Floats:
+    for code, numeral in numerals.items():
+        if numeral.unit not in ("", spelling.unit) and (
+            spelling.unit or not is_currency(numeral.unit)
+        ):
+            raise cells.error(code, f"has another unit than the rest; use one unit, {_ADVICE}")
         value = numeral.value(spelling.decimal_mark)
         if value is None:
             raise cells.error(

@@ -1,5 +1,6 @@
 """Read a table for fitting, and leave out the columns that cannot tell rows apart."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ IDENTIFIER_SHARE = 0.95
 MIN_THREADED_ROWS = 50_000
 
 IGNORED, BLANK, CONSTANT, IDENTIFIER = "ignored", "all blank", "constant", "identifier"
+
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])id$|^id[\W_])|[a-z]I[dD]$")
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -76,8 +79,9 @@ def select_columns(table: Table, weights: Floats, options: Options, threads: int
         if is_distinct_text(source, weights):
             return None
         column = read_column(source, weights, categorical=False)
+        # Rows without weight leave holes in a row number, so it is also tested with them.
         numbered = source.storage == "number" and not weights.all()
-        if _is_identifier(column) or (numbered and _is_row_number(source.numbers())):
+        if _is_identifier(name, column) or (numbered and _numbers_rows(name, source.numbers())):
             return None
         return column
 
@@ -111,27 +115,26 @@ def _refuse_unsplit(table: Table, categorical: set[Hashable]) -> None:
                 )
 
 
-def _is_identifier(column: Numbers | Categories) -> bool:
+def _is_identifier(name: Hashable, column: Numbers | Categories) -> bool:
     if isinstance(column, Numbers):
-        return column.spelling.kind == "number" and _is_row_number(column.values)
+        return column.spelling.kind == "number" and _numbers_rows(name, column.values)
     if column.kind != "category" or len(column.labels) < MIN_IDENTIFIER_ROWS:
         return False
     return bool(len(column.labels) >= IDENTIFIER_SHARE * np.count_nonzero(column.codes))
 
 
-def _is_row_number(values: Floats) -> bool:
-    """Whether values count the rows from 0 or 1, in any order and perhaps with blanks."""
-    if not (len(values) / 2 <= np.fmax.reduce(values) <= len(values)):
+def _numbers_rows(name: Hashable, values: Floats) -> bool:
+    """Whether distinct whole numbers count the rows from 0 or 1, or are named as an ID."""
+    # The first rows rule out nearly every column.
+    for part in (values[:1000], values):
+        filled = np.sort(part[~np.isnan(part)])
+        if (filled != np.rint(filled)).any() or (filled[1:] == filled[:-1]).any():
+            return False
+    if len(filled) < MIN_IDENTIFIER_ROWS:
         return False
-    filled = values[~np.isnan(values)]
-    if len(filled) < MIN_IDENTIFIER_ROWS or filled.min() < 0 or np.ptp(filled) >= len(values):
-        return False
-    whole = filled.astype(np.intp)
-    return bool((whole == filled).all() and np.bincount(whole).max() == 1 and _dense(whole))
-
-
-def _dense(distinct: np.typing.NDArray[np.intp]) -> bool:
-    return bool(2 * len(distinct) > distinct.max())
+    # Blank cells may stand for up to half of the numbers.
+    counts = filled[0] >= 0 and filled[-1] <= min(len(values) - (filled[0] == 0), 2 * len(filled))
+    return bool(counts or _ID_NAME.search(str(name).strip()))
 
 
 def _uninformative(

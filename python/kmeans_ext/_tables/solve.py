@@ -24,9 +24,10 @@ GROUPING_BONUS = 2
 # Keeps chance association from being scaled up in a table that has no other.
 STRENGTH_FLOOR = 0.05
 # A column with more categories than this has no axis for each, but these two kinds instead.
-MAX_EXACT_CATEGORIES = 24
-BASE_AXES = 16
-SOLVED_AXES = 8
+# Twice as many found no better clusters, and k-means pays for every axis.
+MAX_EXACT_CATEGORIES = 12
+BASE_AXES = 8
+SOLVED_AXES = 4
 # Rounds of subspace iteration; axes that are still mixed after these are about equally good.
 POWER_ROUNDS = 3
 # An axis with less than this share of the first one's variance is rounding error.
@@ -75,7 +76,8 @@ def solved_coordinates(moments: Moments, column: int, votes: Floats) -> Floats:
     solved[: len(means)] = means
     solved -= np.einsum("c,ca", counts / counts.sum(), solved)
     variance = max(1 - np.square(filled_shares(counts)).sum(), 1 / counts.sum())
-    return principal_axes(solved, counts) * float(0.5 / variance) ** (LOPSIDED_POWER / 2)
+    solved *= (0.5 / variance) ** (LOPSIDED_POWER / 2)
+    return principal_axes(solved, counts)
 
 
 def base_coordinates(counts: Floats) -> Floats:

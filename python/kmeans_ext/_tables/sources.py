@@ -76,6 +76,10 @@ class ArraySource:
         return values if mask is None else np.where(mask, np.nan, values)
 
     def factorize(self) -> tuple[Codes, list[Any]]:
+        if self._array.dtype.kind in "biuf" and not hasattr(self._array, "mask"):
+            distinct = np.unique(self._array)
+            codes = np.searchsorted(distinct, self._array)
+            return np.add(codes, 1, dtype=np.int32), distinct.tolist()
         # tolist() turns nanosecond times into plain integers.
         cells = list(self._array) if self._array.dtype.kind in "Mm" else self._array.tolist()
         try:

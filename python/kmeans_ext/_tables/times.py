@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+_EPOCH = datetime(1970, 1, 1)
+_UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
 _ISO_START = re.compile(r"[0-9]{4}-[0-9]{2}(?:-[0-9]{2}(?![0-9])|$)")
 _DURATION = re.compile(
     r"(?:(-?[0-9]+) days?,? \+?)?(-?)([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?"
@@ -41,7 +43,7 @@ def parse_date(text: str) -> float | None:
         )
     except ValueError:
         return None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return (moment - (_UTC_EPOCH if moment.tzinfo else _EPOCH)).total_seconds()
 
 
 def parse_duration(text: str) -> float | None:
