@@ -53,7 +53,8 @@ class Curve(NamedTuple):
 def fit_curve(values: Floats, weights: Floats) -> tuple[Curve, float]:
     """The curve that gives values mean 0 and variance 1, and how clearly (0 to 1) they group.
 
-    The values have no blanks and are not all equal.
+    The values have no blanks and are not all equal. If most are, the variance is that of a
+    yes-or-no column as lopsided.
     """
     quantiles = _quantiles(values, weights)
     curve = _shape(quantiles, values)
@@ -61,7 +62,10 @@ def fit_curve(values: Floats, weights: Floats) -> tuple[Curve, float]:
     mean = weighted_mean(bent, weights)
     bent -= mean
     variance = weighted_mean(np.square(bent, out=bent), weights)
-    curve = curve._replace(mean=mean, gain=max(variance, MIN_VARIANCE) ** -0.5)
+    # Mostly one value, such as a rare 1 among 0s, would otherwise put the rest far away.
+    unusual = min(weighted_mean(1.0 * (values != quantiles[N_QUANTILES // 2]), weights), 0.5)
+    wanted = max(4 * unusual * (1 - unusual), MIN_VARIANCE)
+    curve = curve._replace(mean=mean, gain=(wanted / max(variance, MIN_VARIANCE)) ** 0.5)
     return curve, _grouping(curve(quantiles), float(weights.sum()))
 
 

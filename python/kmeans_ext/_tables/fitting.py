@@ -47,8 +47,9 @@ def fit_columns(selection: Selection, options: Options, threads: int) -> list[Co
         if len(sample[0]) < MIN_SAMPLE_ROWS or sample[0].min() == sample[0].max():
             sample = _filled(values, weights)
         curve, grouping = fit_curve(*sample)
-        numbers[at] = curve(values[rows])
-        numbers[at, np.isnan(numbers[at])] = 0
+        placed = curve(values[rows])
+        placed[np.isnan(placed)] = 0
+        numbers[at] = placed - weighted_mean(placed, compared)  # a sample has its own mean
         return curve, grouping
 
     scales = map_columns(scale, range(len(lined)), len(weights), threads)

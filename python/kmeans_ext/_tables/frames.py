@@ -8,12 +8,40 @@ import numpy as np
 
 from .sources import ArraySource, Codes, Floats, Rows, Source, Storage, nested_error, seconds
 
+# Rows enough to meet most categories, and few enough to cost nothing.
 HEAD_ROWS = 10_000
 
 
 def is_numeric_series(data: Any) -> bool:
-    series = nw.from_native(data, series_only=True, pass_through=True)
-    return isinstance(series, nw.Series) and series.dtype.is_numeric()
+    """Whether data is one column of numbers, or of fixed-size arrays such as embeddings."""
+    if not _is_series(data):
+        return False
+    dtype = nw.from_native(_as_series(data), series_only=True).dtype
+    return dtype.is_numeric() or dtype == nw.Array
+
+
+def _is_series(data: Any) -> bool:
+    return any(hasattr(type(data), name) for name in ("dtype", "type"))
+
+
+def _as_series(native: Any) -> Any:
+    """A Polars series, a PyArrow chunked array or a pandas series, whichever holds the data."""
+    if nw.dependencies.is_polars_series(native):
+        return native
+    if not type(native).__module__.startswith("pyarrow"):
+        import pandas as pd
+
+        series = native if isinstance(native, pd.Series) else pd.Series(native)
+        if isinstance(series.dtype, pd.PeriodDtype):
+            return series.dt.to_timestamp()
+        if isinstance(series.dtype, pd.SparseDtype):
+            return series.sparse.to_dense()
+        if not isinstance(series.dtype, pd.ArrowDtype):
+            return series
+        native = series.array.__arrow_array__()
+    import pyarrow as pa
+
+    return pa.chunked_array(getattr(native, "chunks", [native]), native.type)
 
 
 def frame_columns(data: Any) -> tuple[list[Hashable], Callable[[int], Any], int]:
@@ -26,32 +54,21 @@ def frame_columns(data: Any) -> tuple[list[Hashable], Callable[[int], Any], int]
         return [name for name, _ in columns], lambda at: columns[at][1], len(data)
     if nw.dependencies.is_polars_dataframe(data):
         return list(data.columns), data.to_series, len(data)
-    if hasattr(data, "column_names"):
+    if hasattr(type(data), "column_names"):
         return list(data.column_names), data.column, len(data)
-    if np.ndim(data) == 1:
+    if _is_series(data):
         name = getattr(data, "name", None)
         return [0 if name is None or name == "" else name], lambda at: data, len(data)
     raise TypeError(f"cannot read a {type(data).__name__} as a table")
 
 
 def series_source(name: Hashable, native: Any) -> Source:
-    if type(native).__module__.startswith("pyarrow"):
-        import pyarrow as pa
-
-        return FrameSource(name, pa.chunked_array(getattr(native, "chunks", [native]), native.type))
-    if nw.dependencies.is_polars_series(native):
-        source = FrameSource(name, native)
-        return ArraySource(name, native.to_numpy()) if native.dtype.is_object() else source
-    import pandas as pd
-
-    series = native if isinstance(native, pd.Series) else pd.Series(native)
-    if isinstance(series.dtype, pd.PeriodDtype):
-        series = series.dt.to_timestamp()
-    elif isinstance(series.dtype, pd.SparseDtype):
-        series = series.sparse.to_dense()
-    if isinstance(series.dtype, np.dtype):
+    series = _as_series(native)
+    if nw.dependencies.is_polars_series(series) and series.dtype.is_object():
+        return ArraySource(name, series.to_numpy())
+    if isinstance(getattr(series, "dtype", None), np.dtype):
         plain = ArraySource(name, series.to_numpy())
-        if plain.storage != "cells":
+        if plain.storage != "cells":  # pandas finds distinct objects faster than a dict does
             return plain
     return FrameSource(name, series)
 

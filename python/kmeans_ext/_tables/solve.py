@@ -30,7 +30,7 @@ BASE_AXES = 8
 SOLVED_AXES = 4
 # Rounds of subspace iteration; axes that are still mixed after these are about equally good.
 POWER_ROUNDS = 3
-# An axis with less than this share of the first one's variance is rounding error.
+# A variance below this, or below this share of the largest, is rounding error.
 NEGLIGIBLE = 1e-12
 
 
@@ -39,7 +39,7 @@ def solve(
 ) -> tuple[list[Floats], Floats]:
     """Each category column's table of codes × axes, and each number column's gain."""
     squares = moments.squared_covariances()
-    norms = np.sqrt(np.diag(squares)) + np.finfo(float).tiny ** 0.25
+    norms = np.sqrt(np.diag(squares)) + NEGLIGIBLE
     np.fill_diagonal(squares, 0)
     # Near-copies of a column share one vote.
     votes = 1 / (1 + np.square(squares / norms / norms[:, None]).sum(axis=1))

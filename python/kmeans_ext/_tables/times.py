@@ -68,6 +68,5 @@ def format_date(seconds: float) -> str:
 def format_duration(seconds: float) -> str:
     if abs(seconds) < 60:
         return f"{seconds:.3g} s"
-    return "-" * (seconds < 0) + str(timedelta(seconds=round(abs(seconds)))).removesuffix(
-        ", 0:00:00"
-    )
+    clock = str(timedelta(seconds=round(abs(seconds)))).removesuffix(", 0:00:00")
+    return f"-{clock}" if seconds < 0 else clock
