@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from kmeans_ext._tables import Encoder
 from table_samples import assert_same_geometry, customers, encode, rewritten
+
+from kmeans_ext._tables import Encoder
 
 TABLE, _ = customers()
 POINTS = encode(TABLE)
@@ -31,6 +32,8 @@ def european(number):
         lambda text: text.replace(" ", "\xa0 ") + "\u200b",
         lambda text: unicodedata.normalize("NFD", text),
         str.encode,
+        "{}.".format,
+        "{}\0".format,
     ],
 )
 def test_spellings_of_a_category_are_one(write):
@@ -163,6 +166,20 @@ def test_a_saved_file_with_empty_rows(read_csv):
     encoder = Encoder()
     assert_same_geometry(encoder.fit_transform(read_csv(io.StringIO(text)))[:-40], POINTS)
     assert list(encoder.left_out.values()) == ["identifier", "identifier"]
+
+
+def test_a_total_row_is_refused():
+    table = {"shop": ["a", "b", "c", "Total"], "sales": [1.5, 2, 4, 7.5]}
+    with pytest.raises(ValueError, match="row 3 is the total"):
+        encode(table)
+    assert len(encode({**table, "sales": [1.5, 2, 4, 3]})) == 4
+
+
+@pytest.mark.parametrize("decimal", ".,")
+def test_the_wrong_separator_is_refused(decimal):
+    frame = pd.DataFrame(TABLE).dropna()
+    with pytest.raises(ValueError, match="';' as the separator"):
+        encode(pd.read_csv(io.StringIO(frame.to_csv(sep=";", decimal=decimal))))
 
 
 def test_new_rows_match_headers_despite_case_and_spaces():

@@ -31,7 +31,7 @@ def fold(text: str) -> str:
     """Text without the differences that typing makes: case, spacing and Unicode form."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
-    return " ".join(text.casefold().split())
+    return " ".join(text.casefold().replace("\0", "").split())
 
 
 def label_of(cell: Any) -> Label:
@@ -67,6 +67,8 @@ def _number_label(number: Any) -> Label:
 def category_key(label: Label) -> str:
     """Equal for labels of one category, such as 1, "1.0" and "01"; "" for a blank."""
     key = fold(str(label))
+    if key.endswith(".") and key[-2:-1].isalnum():  # a closing full stop
+        key = key[:-1]
     if key in _BLANKS:
         return ""
     if key[0] in "-0123456789" and (whole := _WHOLE_NUMBER.fullmatch(key)):

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from .mistakes import refuse_total_row, refuse_unsplit
 from .options import Options
 from .reading import Categories, Numbers, is_distinct_text, read_column
 from .sources import Floats
@@ -67,7 +68,8 @@ def select_columns(table: Table, weights: Floats, options: Options, threads: int
             f"the table has {len(names):,} columns; the limit is {MAX_COLUMNS:,}, so ignore some "
             "or, if all are numbers, cluster them as an array"
         )
-    _refuse_unsplit(table, categorical)
+    if not categorical:
+        refuse_unsplit(table)
 
     def read(name: Hashable) -> Numbers | Categories:
         return read_column(table.source(name), weights, name in categorical)
@@ -87,6 +89,7 @@ def select_columns(table: Table, weights: Floats, options: Options, threads: int
 
     found = map_columns(read_unless_identifier, names, table.n_rows, threads)
     columns = {name: column for name, column in zip(names, found, strict=True) if column}
+    refuse_total_row(table, columns.values())
     reasons, counted = _uninformative(columns, weights)
     if len(reasons) == len(columns):  # identifiers are all there is to go by
         columns = {name: columns.get(name) or read(name) for name in names}
@@ -98,21 +101,6 @@ def select_columns(table: Table, weights: Floats, options: Options, threads: int
         if name not in kept
     }
     return Selection(kept, left_out, counted, column_weights)
-
-
-def _refuse_unsplit(table: Table, categorical: set[Hashable]) -> None:
-    """A CSV file read with the wrong separator is one column, whose name lists them all."""
-    name = table.names[0]
-    if len(table.names) > 1 or not isinstance(name, str) or categorical:
-        return
-    for separator in ";\t|,":
-        if separator in name and table.source(name).storage == "cells":
-            _, cells = table.source(name).take(np.arange(min(table.n_rows, 10))).factorize()
-            if cells and all(str(cell).count(separator) >= name.count(separator) for cell in cells):
-                raise ValueError(
-                    f"the table's only column is {name!r}; "
-                    f"read the file again with {separator!r} as the separator"
-                )
 
 
 def _is_identifier(name: Hashable, column: Numbers | Categories) -> bool:
