@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+
 from kmeans_ext._tables import Encoder
 
 FORMS = {

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kmeans_ext._tables import Encoder, fitting, reading, selection
 from table_samples import assert_same_geometry, customers, encode, gaps, rewritten
+
+from kmeans_ext._tables import Encoder, fitting, reading, selection
 
 TABLE, _ = customers()
 FITTED = Encoder().fit(TABLE)

@@ -5,8 +5,9 @@ import json
 
 import numpy as np
 import pytest
-from kmeans_ext._tables import Encoder
 from table_samples import customers
+
+from kmeans_ext._tables import Encoder
 
 TABLE, _ = customers()
 

@@ -11,8 +11,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from kmeans_ext._tables import Encoder, is_table
 from table_samples import FORMS, assert_same_geometry, customers, encode
+
+from kmeans_ext._tables import Encoder, is_table
 
 TABLE, _ = customers()
 FITTED = Encoder().fit(TABLE)

@@ -2,7 +2,8 @@
 
 A table is opened (`table`) as sources of cells (`sources`, `frames`), which are read as numbers
 or categories (`reading`, with `cells`, `numerals` and `times` for single cells). `selection`
-picks the columns, `fitting` places them (`curves`, `moments`, `solve`), and `points` writes the rows.
+picks the columns, `fitting` places them (`curves`, `moments`, `solve`), and `points` writes the
+rows.
 """
 
 from .columns import CategoryColumn, NumberColumn

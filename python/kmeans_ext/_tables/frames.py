@@ -17,7 +17,7 @@ def is_numeric_series(data: Any) -> bool:
     if not _is_series(data):
         return False
     dtype = nw.from_native(_as_series(data), series_only=True).dtype
-    return dtype.is_numeric() or dtype == nw.Array
+    return bool(dtype.is_numeric() or dtype == nw.Array)
 
 
 def _is_series(data: Any) -> bool:
@@ -41,7 +41,10 @@ def _as_series(native: Any) -> Any:
         native = series.array.__arrow_array__()
     import pyarrow as pa
 
-    return pa.chunked_array(getattr(native, "chunks", [native]), native.type)
+    chunks = pa.chunked_array(getattr(native, "chunks", [native]), native.type)
+    # PyArrow cannot take rows from views.
+    without_views = {"string_view": "large_string", "binary_view": "large_binary"}
+    return chunks.cast(without_views.get(str(chunks.type), chunks.type))
 
 
 def frame_columns(data: Any) -> tuple[list[Hashable], Callable[[int], Any], int]:

@@ -11,6 +11,9 @@ from .columns import CategoryColumn, Column, NumberColumn
 
 # Few enough cells to stay in cache between NumPy's steps, and enough to share among threads.
 BLOCK_CELLS = 2**19
+# In a wide table, shorter blocks would spend their time in Python.
+MIN_BLOCK_ROWS = 4096
+# Fewer rows are written faster than threads start.
 MIN_THREADED_ROWS = 1024
 
 
@@ -47,7 +50,7 @@ class Layout:
     ) -> NDArray[np.floating]:
         """Points from what each column has read."""
         points = np.zeros((n_rows, self.width), self._dtype)
-        step = max(BLOCK_CELLS // max(len(self.columns), 1), MIN_THREADED_ROWS)
+        step = max(BLOCK_CELLS // max(len(self.columns), 1), MIN_BLOCK_ROWS)
         for start in range(0, n_rows, step):
             rows = slice(start, start + step)
             block = points[rows]
