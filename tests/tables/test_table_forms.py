@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy.sparse import dok_array
 from table_samples import FORMS, assert_same_geometry, customers, encode
 
 from kmeans_ext._tables import Encoder, is_table
@@ -183,7 +184,7 @@ def test_is_table():
         pa.array(["a"]),
     ]
     points = [np.zeros((2, 2)), [1, 2], [[1.0], [2.0]], [[1], [2, 3]], [], None, "text"]
-    points += [pd.Series([1.0]), pl.Series([1]), pa.array([1.0]), pd.Index([1])]
+    points += [pd.Series([1.0]), pl.Series([1]), pa.array([1.0]), pd.Index([1]), dok_array((2, 2))]
     assert [data for data in tables if not is_table(data)] == []
     assert [data for data in points if is_table(data)] == []
 

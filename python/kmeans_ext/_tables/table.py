@@ -13,6 +13,7 @@ from .sources import ArraySource, Source
 MAX_ROWS = 2**31 - 2
 
 _FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
+_DASK_FRAMES = ("dask.dataframe",)
 
 
 def is_table(data: object) -> bool:
@@ -28,7 +29,9 @@ def is_table(data: object) -> bool:
         from .frames import is_numeric_series
 
         return not is_numeric_series(data)
-    return isinstance(data, Mapping) or _comes_from(data, ("dask.dataframe",))
+    if isinstance(data, Mapping):
+        return not _comes_from(data, ("scipy",))  # a DOK matrix is a dict
+    return _comes_from(data, _DASK_FRAMES)
 
 
 def _starts_with_text(rows: Sequence[Any]) -> bool:
@@ -80,6 +83,8 @@ def _open(data: Any) -> tuple[list[Hashable], Callable[[int], Any], int]:
         from .frames import frame_columns
 
         return frame_columns(data)
+    if _comes_from(data, _DASK_FRAMES):
+        raise TypeError("an Encoder cannot read a Dask frame; pass a computed sample or partition")
     if isinstance(data, list | tuple):
         data = _from_rows(data)
     if isinstance(data, Mapping):
