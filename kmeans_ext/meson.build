@@ -7,20 +7,41 @@ directives = [
   '-Xinitializedcheck=False',
   '-Xcdivision=True',
   '-Xauto_pickle=False',
+  '-Xcpow=True',
+  '-I' + meson.current_source_dir(),
 ]
-# A fused multiply-add rounds differently, so only the screens may ask for one.
-c_args = ['-ffp-contract=off', '-fno-math-errno']
+# A fused multiply-add rounds differently, so only the code itself may ask for one.
+c_args = ['-ffp-contract=off', '-fno-math-errno', '-Wno-psabi']
 
 plain_kernels = [
   'categories',
   'runtime',
 ]
 
-foreach name : plain_kernels
+# These are built once for each CPU variant, and one build is chosen at import.
+vector_kernels = ['assign', 'centers', 'measure', 'seeding']
+variants = {}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mavx2', '-mfma']
+  variants = {
+    '_avx2': avx2,
+    '_avx512': avx2 + ['-mavx512bw', '-mavx512dq', '-mavx512vl', '-mavx512vnni'],
+  }
+endif
+
+modules = []
+foreach source : plain_kernels + ['sampling'] + vector_kernels
+  modules += [[source, source, []]]
+  foreach suffix, flags : source in vector_kernels ? variants : {}
+    modules += [[source, source + suffix, flags]]
+  endforeach
+endforeach
+
+foreach module : modules
   py.extension_module(
-    name, name + '.pyx',
-    cython_args: directives + ['--module-name', 'kmeans_ext._kernels.' + name],
-    c_args: c_args,
+    module[1], module[0] + '.pyx',
+    cython_args: directives + ['--module-name', 'kmeans_ext._kernels.' + module[1]],
+    c_args: c_args + module[2],
     dependencies: [openmp, libm],
     subdir: 'kmeans_ext/_kernels',
     install: true,

@@ -1,1 +1,8 @@
 """Fast exact k-means that finds K and takes raw tables."""
+
+from ._cluster import cluster
+from ._clustering import Clustering
+from ._progress import Step
+from ._tables import Encoder
+
+__all__ = ["Clustering", "Encoder", "Step", "cluster"]

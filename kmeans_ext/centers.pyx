@@ -1,0 +1,262 @@
+"""Keep each cluster's weighted sum as rows move, and turn the sums into centres.
+
+sums[j, 0] + sums[j, 1] is cluster j's sum to about twice float64's precision, with its weight
+as one more column. One thread owns each cluster and adds its rows in row order, so the result
+is the same for any number of threads.
+"""
+
+from cython cimport floating
+from cython.parallel cimport prange
+from libc.float cimport DBL_MAX
+from libc.math cimport fabs, fma, sqrt
+from libc.stdint cimport int32_t, int64_t
+from libc.string cimport memcpy, memset
+
+from lanes cimport quad, quad_add, quad_load, quad_mul, quad_splat, quad_store, quad_sub
+from memory cimport reserve, reserve_zeros
+from rows cimport (
+    Centers, Row, Rows, dense_distance, describe_centers, describe_rows, make_unit, prefetch_row,
+    quad_of, read_row, reference_distance, reserve_row_buffers, rows_ahead
+)
+
+cdef enum:
+    # Below this many values, starting threads costs more than it saves.
+    THREADED_VALUES = 1 << 14
+
+# The second word keeps 53 more bits, so a sum may shrink this much and still have plenty.
+cdef double WORN_SHARE = 2.0 ** -30
+
+
+cdef struct Tally:
+    int64_t size                # rows
+    int64_t members             # rows that pull on the centre
+    double gain
+    double peak_length, peak_weight
+
+
+cdef struct Ledger:
+    Rows rows
+    Centers centers             # values is NULL if the gain is not wanted
+    double* sums
+    Tally* tallies
+
+
+cdef inline void add_exactly(double* high, double* low, double term) noexcept nogil:
+    cdef double total = high[0] + term, part = total - high[0]
+    low[0] += (high[0] - (total - part)) + (term - part)
+    high[0] = total
+
+
+cdef inline void add_product(double* high, double* low, double x, double weight) noexcept nogil:
+    add_exactly(high, low, x * weight)
+    if fabs(weight) != 1:
+        low[0] += fma(x, weight, -(x * weight))
+
+
+cdef inline void add_dense(
+    double* high, double* low, const floating* x, Py_ssize_t count, double weight
+) noexcept nogil:
+    cdef Py_ssize_t c, whole = count & ~3
+    cdef quad old, term, total, part
+    for c in range(0, whole, 4):  # `add_exactly`, four columns at a time
+        old, term = quad_load(high + c), quad_mul(quad_of(x + c), quad_splat(weight))
+        total = quad_add(old, term)
+        part = quad_sub(total, old)
+        quad_store(high + c, total)
+        quad_store(low + c, quad_add(
+            quad_load(low + c), quad_add(quad_sub(old, quad_sub(total, part)), quad_sub(term, part))
+        ))
+    if fabs(weight) != 1:
+        for c in range(whole):
+            low[c] += fma(x[c], weight, -(x[c] * weight))
+    for c in range(whole, count):
+        add_product(high + c, low + c, x[c], weight)
+
+
+cdef void book_rows(
+    const Ledger* shared, Py_ssize_t first_row, const int32_t* entries, int count, double* buffer
+) noexcept nogil:
+    """Apply (row, cluster, +1 or -1) entries."""
+    cdef Ledger ledger = shared[0]  # a local copy, which the stores below cannot alias
+    cdef Py_ssize_t i, c, d = ledger.rows.n_columns
+    cdef int at, j, sign, ahead = rows_ahead(&ledger.rows)
+    cdef double weight
+    cdef double* high
+    cdef double* low
+    cdef Row row
+    for at in range(count):
+        if at + ahead < count:
+            prefetch_row(&ledger.rows, first_row + entries[3 * (at + ahead)])
+        i, j, sign = first_row + entries[3 * at], entries[3 * at + 1], entries[3 * at + 2]
+        row = read_row(&ledger.rows, i, buffer)
+        weight = sign if ledger.rows.weights == NULL else sign * ledger.rows.weights[i]
+        ledger.tallies[j].size += sign
+        if weight == 0 or row.blank:
+            continue
+        ledger.tallies[j].members += sign
+        if ledger.centers.values != NULL:
+            ledger.tallies[j].gain -= weight * reference_distance(&row, &ledger.centers, j)
+        high = ledger.sums + 2 * j * (d + 1)
+        low = high + d + 1
+        add_exactly(high + d, low + d, weight)
+        if row.single:
+            add_dense(high, low, <const float*>row.values, d, weight)
+        elif row.columns == NULL:
+            add_dense(high, low, <const double*>row.values, d, weight)
+        else:
+            for c in range(row.count):
+                add_product(
+                    high + row.columns[c], low + row.columns[c],
+                    (<const double*>row.values)[c], weight,
+                )
+
+
+cdef inline int add_entry(
+    int32_t* entries, int count, int32_t i, int32_t j, int32_t sign, int32_t first, int32_t stop
+) noexcept nogil:
+    """Append an entry if first <= j < stop, without a branch."""
+    entries[3 * count], entries[3 * count + 1], entries[3 * count + 2] = i, j, sign
+    return count + (<unsigned>(j - first) < <unsigned>(stop - first))
+
+
+cdef bint tidy_sum(double* high, Py_ssize_t d, Tally* tally) noexcept nogil:
+    """Make the first word the rounded sum, and say whether cancellation has worn the sum out."""
+    cdef double* low = high + d + 1
+    cdef double rest, length
+    cdef Py_ssize_t c
+    if tally.members == 0:
+        memset(high, 0, 2 * (d + 1) * sizeof(double))
+        tally.peak_length = tally.peak_weight = 0
+    for c in range(d + 1):
+        rest, low[c] = low[c], 0
+        add_exactly(high + c, low + c, rest)
+    length = min(sqrt(dense_distance(high, NULL, d)), DBL_MAX)
+    tally.peak_length = max(tally.peak_length, length)
+    tally.peak_weight = max(tally.peak_weight, high[d])
+    return length < WORN_SHARE * tally.peak_length or high[d] < WORN_SHARE * tally.peak_weight
+
+
+cdef class Bookkeeper:
+    """Keeps `sums` (K x 2 x columns + 1, zero at first) in step with the labels of some points."""
+
+    cdef Ledger ledger
+    cdef list owner
+    cdef int threads, block_rows
+    cdef Py_ssize_t k
+    cdef double** buffers
+    cdef int32_t** entries
+
+    def __init__(self, points, double[:, :, ::1] sums, int block_rows, int threads):
+        self.owner, self.k = [points, sums], sums.shape[0]
+        self.threads, self.block_rows = min(threads, self.k), block_rows
+        self.ledger.rows = describe_rows(points)
+        self.ledger.sums = &sums[0, 0, 0]
+        self.ledger.tallies = <Tally*>reserve_zeros(self.owner, self.k * sizeof(Tally))
+        self.buffers = reserve_row_buffers(self.owner, &self.ledger.rows, self.threads)
+        self.entries = <int32_t**>reserve(self.owner, self.threads * sizeof(int32_t*))
+        for thread in range(self.threads):
+            self.entries[thread] = <int32_t*>reserve(self.owner, 12 * (2 * block_rows + 1))
+
+    def book(
+        self, Py_ssize_t start, const int32_t[::1] labels, const int32_t[:, ::1] moved,
+        const int32_t[:, ::1] moved_from, const int32_t[::1] n_moved, reference,
+    ):
+        """Book the moves that `Assigner.assign` listed, and return their number.
+
+        With `reference`, also add up what they took off the inertia.
+        """
+        cdef Py_ssize_t b, first_row, n_moves = 0
+        cdef int thread, threads, at, count
+        cdef int32_t i, first, stop
+        cdef int32_t* entries
+        for b in range(n_moved.shape[0]):
+            n_moves += n_moved[b]
+        self.ledger.centers.values = NULL
+        if reference is not None:
+            self.ledger.centers = describe_centers(reference)
+        threads = self.threads if n_moves * (self.ledger.rows.longest + 16) > THREADED_VALUES else 1
+        for thread in prange(threads, nogil=True, num_threads=threads, schedule="static"):
+            first, stop = self.k * thread // threads, self.k * (thread + 1) // threads
+            entries = self.entries[thread]
+            for b in range(n_moved.shape[0]):
+                first_row, count = start + b * self.block_rows, 0
+                for at in range(n_moved[b]):
+                    i = moved[b, at]
+                    count = add_entry(entries, count, i, moved_from[b, at], -1, first, stop)
+                    count = add_entry(entries, count, i, labels[first_row + i], 1, first, stop)
+                book_rows(&self.ledger, first_row, entries, count, self.buffers[thread])
+        return n_moves
+
+    def close(self, int64_t[::1] sizes, int64_t[::1] members):  # out
+        """End a pass. Return its gain, and whether cancellation has worn out a sum."""
+        cdef Py_ssize_t j, d = self.ledger.rows.n_columns
+        cdef int n_worn = 0, _threads = self.threads if self.k * d > 4 * THREADED_VALUES else 1
+        cdef double gain = 0
+        cdef Tally* tallies = self.ledger.tallies
+        for j in prange(self.k, nogil=True, num_threads=_threads, schedule="static"):
+            sizes[j], members[j] = tallies[j].size, tallies[j].members
+            n_worn += tidy_sum(self.ledger.sums + 2 * j * (d + 1), d, tallies + j)
+        for j in range(self.k):
+            gain += self.ledger.tallies[j].gain
+            self.ledger.tallies[j].gain = 0
+        return gain, n_worn > 0
+
+    def reorder(self, const int64_t[::1] order):
+        """Follow the sums into a new order, in which cluster j is the former order[j]."""
+        cdef list owner = []
+        cdef Tally* old = <Tally*>reserve(owner, self.k * sizeof(Tally))
+        memcpy(old, self.ledger.tallies, self.k * sizeof(Tally))
+        for j in range(self.k):
+            self.ledger.tallies[j] = old[order[j]]
+
+
+def add_sums(double[:, :, ::1] sums, const double[:, :, ::1] other):  # sums: in and out
+    cdef Py_ssize_t j, c
+    with nogil:
+        for j in range(sums.shape[0]):
+            for c in range(sums.shape[2]):
+                add_exactly(&sums[j, 0, c], &sums[j, 1, c], other[j, 0, c])
+                sums[j, 1, c] += other[j, 1, c]
+
+
+cdef double place_center(
+    const double* high, Py_ssize_t d, bint single, bint unit, const double* old, double* center
+) noexcept nogil:
+    """Write one mean, and return what the move takes off the inertia."""
+    cdef const double* low = high + d + 1
+    cdef double weight = high[d], weight_low = low[d], inverse, mean
+    cdef Py_ssize_t c
+    if weight > 0:
+        inverse = 1 / weight
+        for c in range(d):
+            mean = high[c] * inverse
+            # The exact remainder corrects the last bit: equal rows have themselves as their mean.
+            center[c] = mean + (fma(-mean, weight, high[c]) + low[c] - mean * weight_low) * inverse
+    if weight > 0 and unit:
+        weight *= sqrt(dense_distance(center, NULL, d))
+        make_unit(center, d)
+    if not weight > 0:
+        memcpy(center, old, d * sizeof(double))
+        return 0
+    if single:
+        for c in range(d):
+            center[c] = <float>center[c]
+    return weight * dense_distance(center, old, d)
+
+
+def place_centers(
+    const double[:, :, ::1] sums, const double[:, ::1] old, bint single, bint unit, int threads,
+    double[:, ::1] centers, double[::1] drops,  # out
+):
+    """Move centres to their means, rounded to float32 if `single`. One with no rows stays.
+
+    Return what that takes off the inertia; `drops` has each cluster's part.
+    """
+    cdef double drop = 0
+    cdef Py_ssize_t j, d = old.shape[1]
+    cdef int _threads = threads if old.shape[0] * d > 4 * THREADED_VALUES else 1
+    for j in prange(old.shape[0], nogil=True, num_threads=_threads, schedule="static"):
+        drops[j] = place_center(&sums[j, 0, 0], d, single, unit, &old[j, 0], &centers[j, 0])
+    for j in range(old.shape[0]):
+        drop += drops[j]
+    return drop

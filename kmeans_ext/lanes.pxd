@@ -1,0 +1,56 @@
+"""The vector primitives of lanes.h, which documents them.
+
+Cython compiles `range` to C only with a literal step, so loops that step by LANES or another
+named constant are written `for i from 0 <= i < n by LANES`.
+"""
+
+from libc.stdint cimport int32_t
+
+
+cdef extern from "lanes.h" nogil:
+    enum: LANES
+
+    ctypedef struct lanes:
+        pass
+
+    ctypedef struct quad:
+        pass
+
+    void prefetch(const void* address)
+
+    lanes splat(float x)
+    lanes splat_word(const void* p)
+    lanes load(const void* p)
+    lanes load_some(const float* p, int count)
+    lanes load_offsets(const double* p, const double* origin, double scale, int count)
+    void store(void* p, lanes v)
+    void load_columns(const float* base, const int32_t* at, lanes* columns)
+    void store_columns(float* base, const int32_t* at, const lanes* columns)
+    float first_lane(lanes v)
+
+    lanes add(lanes a, lanes b)
+    lanes sub(lanes a, lanes b)
+    lanes mul(lanes a, lanes b)
+    lanes mul_add(lanes a, lanes b, lanes c)
+    lanes root(lanes v)
+    lanes smaller(lanes a, lanes b)
+    lanes larger(lanes a, lanes b)
+    float total(lanes v)
+
+    lanes if_less(lanes a, lanes b, lanes x, lanes y)
+    unsigned less_bits(lanes a, lanes b)
+    int append_bits(int32_t* entries, int length, int first, unsigned bits)
+
+    lanes to_pairs(lanes a, lanes b)
+    lanes dot_pairs(lanes a, lanes b, lanes sum)
+    lanes from_ints(lanes v)
+    int32_t total_ints(lanes v)
+
+    quad quad_splat(double x)
+    quad quad_load(const double* p)
+    quad quad_widen(const float* p)
+    void quad_store(double* p, quad v)
+    quad quad_add(quad a, quad b)
+    quad quad_sub(quad a, quad b)
+    quad quad_mul(quad a, quad b)
+    double quad_total(quad v)

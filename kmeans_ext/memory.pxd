@@ -1,0 +1,36 @@
+"""Raw memory for the kernels, kept alive by a list of Python objects."""
+
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
+from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
+from libc.string cimport memset
+
+
+cdef enum:
+    CACHE_LINE = 64
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t step) noexcept nogil:
+    return (count + step - 1) // step * step
+
+
+cdef inline void* reserve(list owner, Py_ssize_t n_bytes) except NULL:
+    """Uninitialised memory that shares no cache line with any other."""
+    block = PyByteArray_FromStringAndSize(NULL, n_bytes + 2 * CACHE_LINE)
+    owner.append(block)
+    cdef char* start = PyByteArray_AS_STRING(block)
+    return start + -<size_t>start % CACHE_LINE
+
+
+cdef inline void* reserve_zeros(list owner, Py_ssize_t n_bytes) except NULL:
+    return memset(reserve(owner, n_bytes), 0, n_bytes)
+
+
+cdef inline const void* address_of(object array) except? NULL:
+    """Where an array of any dtype starts, for as long as the caller keeps it. None is NULL."""
+    cdef Py_buffer view
+    if array is None:
+        return NULL
+    PyObject_GetBuffer(array, &view, PyBUF_STRIDES)
+    cdef const void* start = view.buf
+    PyBuffer_Release(&view)
+    return start

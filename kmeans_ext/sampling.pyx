@@ -1,0 +1,46 @@
+"""Random choices of rows that depend only on a key and on each row's number.
+
+So any split of the rows into ranges, threads or chunks gives the same sample.
+"""
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+
+cdef inline double chance(uint64_t key, uint64_t row) noexcept nogil:
+    """A uniform number in (0, 1], by the SplitMix64 mixing function."""
+    cdef uint64_t bits = key + row * 0x9E3779B97F4A7C15ULL
+    bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ bits >> 27) * 0x94D049BB133111EBULL
+    return <double><int64_t>((bits >> 11) + 1) * 2.0 ** -53
+
+
+def draw_priorities(
+    const double[::1] masses, uint64_t key, Py_ssize_t first_row, double floor,
+    int64_t[::1] found, double[::1] priorities,  # out
+):
+    """List the rows whose priority, mass / chance, is above `floor`. Return how many."""
+    cdef Py_ssize_t at, count = 0
+    cdef double drawn
+    with nogil:
+        for at in range(masses.shape[0]):
+            drawn = chance(key, first_row + at)
+            if masses[at] > floor * drawn:
+                found[count], priorities[count] = at, masses[at] / drawn
+                count += 1
+    return count
+
+
+def tally_clusters(
+    const int32_t[::1] labels, const double[::1] squared, const double[::1] weights,
+    const double[::1] shares, Py_ssize_t first_row,
+    double[::1] errors, int64_t[::1] found,  # out
+):
+    """Add up each cluster's error, and list about shares[j] of its rows. Return how many."""
+    cdef Py_ssize_t at, count = 0
+    with nogil:
+        for at in range(labels.shape[0]):
+            errors[labels[at]] += squared[at] if weights is None else weights[at] * squared[at]
+            if shares is not None:
+                found[count] = at
+                count += chance(0, first_row + at) <= shares[labels[at]]
+    return count

@@ -1,0 +1,175 @@
+"""The main call: input, points, start, iteration, result."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+
+from . import _inputs
+from ._arrays import Float64s
+from ._clustering import Clustering
+from ._lloyd import Fit, lloyd
+from ._local import LocalSource
+from ._optimum import search
+from ._progress import Progress, Reporter
+from ._seeding import PlusPlus, random_rows, summarize
+from ._source import RowSource
+from ._tables import Encoder, is_table
+from ._threads import thread_count
+
+DEFAULT_TOL = 2e-5
+# Rows of each cluster whose distances the last pass keeps.
+KEPT_DISTANCES = 256
+
+
+def cluster(
+    data: Any,
+    k: int | range | None = None,
+    *,
+    weights: Any = None,
+    metric: str = "euclidean",
+    init: Any = "auto",
+    max_iter: int = 300,
+    tol: float = DEFAULT_TOL,
+    seed: int | np.random.Generator | None = 0,
+    encoder: Encoder | None = None,
+    threads: int | None = None,
+    progress: Progress = None,
+) -> Clustering:
+    """Cluster points or a table by exact k-means.
+
+    Parameters
+    ----------
+    data
+        Points: a numeric array (1-D is one column), a SciPy sparse matrix or a Dask array.
+        Or a table: a pandas, Polars or PyArrow frame, a dict of columns, or an array of strings
+        or objects. A table always goes through an `Encoder`.
+    k
+        The number of clusters, a range to choose it within, or None to choose freely.
+    weights
+        One non-negative number a row.
+    metric
+        "euclidean", or "cosine" for spherical k-means.
+    init
+        "auto" seeds by greedy k-means++ and searches for a better optimum. "k-means++" and
+        "random" make one plain run, and so does an array of centres, which keeps its numbering.
+        Otherwise clusters are numbered by falling size.
+    max_iter
+        The most iterations. Each assigns and then updates; a last assignment always follows.
+    tol
+        Stop when an iteration lowers inertia by less than this share. With 0, run until no
+        label changes.
+    seed
+        An int or a generator makes the run repeatable; None makes each run differ.
+    encoder
+        For a table. An unfitted encoder is copied and fitted; a fitted one is used as it is.
+    threads
+        None follows OpenMP's setting. The result is the same for any number.
+    progress
+        None shows a bar for a long fit in a terminal or notebook, True always does, and False
+        never does. A callable receives each `Step`.
+    """
+    max_iter, tol = _inputs.as_count(max_iter, "max_iter"), _inputs.as_tolerance(tol)
+    cosine = _inputs.is_cosine(metric)
+    _inputs.check_seed(seed)
+    named = isinstance(init, str)
+    if named and init not in ("auto", "k-means++", "random"):
+        raise ValueError(f'init must be "auto", "k-means++", "random" or an array, not {init!r}')
+    if not named and encoder is None and is_table(data):
+        raise ValueError("init centres are in encoded units, so with a table pass an encoder too")
+    with open_source(data, weights, cosine, encoder, threads, progress) as (source, encoder):
+        if named:
+            centers = choose_start(
+                source, _inputs.as_k(k, source.n_rows), init, np.random.default_rng(seed)
+            )
+        else:
+            centers = _inputs.as_start(init, source.n_columns, cosine)
+            if _inputs.as_k(len(centers) if k is None else k, source.n_rows) != len(centers):
+                raise ValueError(f"k is {k}, but init has {len(centers)} centres")
+        fit = lloyd(source, centers, max_iter, tol)
+        model = conclude(source, fit, encoder, threads, by_size=named)
+    if model.k < len(centers):
+        warnings.warn(
+            f"the data has too few distinct rows for k={len(centers)}; found {model.k} clusters",
+            stacklevel=2,
+        )
+    return model
+
+
+@contextmanager
+def open_source(
+    data: Any,
+    weights: Any,
+    cosine: bool,
+    encoder: Encoder | None,
+    threads: int | None,
+    progress: Progress,
+) -> Iterator[tuple[RowSource, Encoder | None]]:
+    """The data as a row source, with the fitted encoder if it is a table."""
+    n_threads = thread_count(threads)
+    with closing(Reporter(progress)) as reporter:
+        if encoder is not None or is_table(data):
+            data, encoder = _encode(data, weights, encoder, threads)
+        points = _inputs.as_points(data, weights, cosine)
+        if points.n_rows == 0:
+            raise ValueError("the data has no rows")
+        if points.weights is not None:
+            _inputs.check_heaviest(points.weights.max())
+        yield LocalSource(points, n_threads, reporter), encoder
+
+
+def _encode(
+    table: Any, weights: Any, encoder: Encoder | None, threads: int | None
+) -> tuple[Any, Encoder]:
+    import copy
+
+    if encoder is not None and not isinstance(encoder, Encoder):
+        raise TypeError(f"encoder must be an Encoder, not {type(encoder).__name__}")
+    # The result keeps its own copy, so that fitting the user's again cannot change it.
+    encoder = Encoder() if encoder is None else copy.deepcopy(encoder)
+    if encoder.fitted:
+        return encoder.transform(table, threads=threads), encoder
+    return encoder.fit_transform(table, weights, threads=threads), encoder
+
+
+def choose_start(source: RowSource, k: int, init: str, rng: np.random.Generator) -> Float64s:
+    source.reporter.report("seeding", 0)
+    if init == "random":
+        return random_rows(source, k, rng)
+    summary = summarize(source, k, rng)
+    return search(summary, k, rng) if init == "auto" else PlusPlus(summary, k).centers(rng)
+
+
+def conclude(
+    source: RowSource, fit: Fit, encoder: Encoder | None, threads: int | None, *, by_size: bool
+) -> Clustering:
+    """Drop clusters that cannot be filled, number the rest, and make the last pass."""
+    centers, totals = fit.centers, fit.totals
+    if fit.exhausted:
+        centers = centers[totals.members > 0]
+        totals = source.assign(centers)
+    if by_size and (totals.sizes[1:] > totals.sizes[:-1]).any():
+        order = np.argsort(-totals.sizes, kind="stable")
+        source.renumber(order)
+        centers = centers[order]
+        totals = source.assign(centers)  # ties go to the lowest of the new numbers
+    measure = source.measure(KEPT_DISTANCES / np.maximum(totals.sizes, 1))
+    inertia = float(measure.errors.sum())
+    if not inertia < math.inf:
+        source.check_values()
+        raise ValueError("the sum of squares is too large for float64; rescale the data or weights")
+    return Clustering(
+        labels=source.final_labels(),
+        centers=centers.astype(source.dtype),
+        sizes=totals.sizes,
+        inertia=inertia / 2 if source.cosine else inertia,
+        n_iter=fit.n_iter,
+        converged=fit.converged,
+        metric="cosine" if source.cosine else "euclidean",
+        encoder=encoder,
+        k_scores=None,
+        _threads=threads,
+    )

@@ -1,0 +1,115 @@
+"""The result of a fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import _inputs, _nearest
+from ._arrays import Floats, Int32s, Int64s
+from ._points import Points, Reference
+from ._tables import Encoder, is_table
+from ._threads import thread_count
+
+# More sizes than this do not fit on a short line.
+SHOWN_SIZES = 8
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Clustering:
+    """An immutable k-means result. It keeps no rows of the data.
+
+    Attributes
+    ----------
+    labels
+        Each row's cluster as int32; a lazy Dask array for Dask data, and None after `load`.
+    centers
+        K x columns; for a table, in encoded units.
+    sizes
+        The number of rows in each cluster.
+    inertia
+        The weighted sum of squared distances; for the cosine, of 1 - cosine.
+    n_iter, converged
+        The iterations made, and whether they met the stopping rule before `max_iter`.
+    metric
+        "euclidean" or "cosine".
+    encoder
+        The fitted encoder of a table, or None for points.
+    k_scores
+        The score of each K tried, higher is better; None if K was given.
+    """
+
+    labels: Any
+    centers: Floats
+    sizes: Int64s
+    inertia: float
+    n_iter: int
+    converged: bool
+    metric: str
+    encoder: Encoder | None
+    k_scores: Mapping[int, float] | None
+    _threads: int | None = None
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(map(str, self.sizes[:SHOWN_SIZES])) + ", ..." * (self.k > SHOWN_SIZES)
+        return f"Clustering(k={self.k}, sizes=[{sizes}], inertia={self.inertia:.6g})"
+
+    @property
+    def k(self) -> int:
+        """The number of clusters."""
+        return len(self.centers)
+
+    def predict(self, data: Any) -> Int32s:
+        """Each row's label: its nearest centre, the lowest number on a tie."""
+        return _nearest.nearest_labels(*self._prepare(data))
+
+    def nearest(self, data: Any) -> tuple[Int32s, Floats]:
+        """Each row's label, and its distance to that centre."""
+        points, reference, threads = self._prepare(data)
+        labels, squared = _nearest.nearest(points, reference, threads)
+        return labels, squared / 2 if points.cosine else np.sqrt(squared, out=squared)
+
+    def distances(self, data: Any) -> Floats:
+        """Rows x K distances, not squared; for the cosine, 1 - cosine."""
+        return _nearest.all_distances(*self._prepare(data), squared=False)
+
+    def _points(self, data: Any, first_row: int = 0) -> Points:
+        """New data as points in the units of the centres."""
+        if self.encoder is not None:
+            data = self.encoder.transform(data, threads=self._threads)
+        elif type(data) is not np.ndarray and is_table(data):
+            raise TypeError("this model was fitted on points, so pass an array, not a table")
+        points = _inputs.as_points(data, None, self.metric == "cosine", first_row)
+        if points.n_columns != self.centers.shape[1]:
+            hint = "; pass one row as [row]" if np.ndim(data) == 1 else ""
+            raise ValueError(
+                f"the data has {points.n_columns} columns, "
+                f"but the model was fitted on {self.centers.shape[1]}{hint}"
+            )
+        return points
+
+    def _prepare(self, data: Any, first_row: int = 0) -> tuple[Points, Reference, int]:
+        points, threads = self._points(data, first_row), thread_count(self._threads)
+        if points.sparse not in self._references:
+            centers = np.ascontiguousarray(self.centers, np.float64)
+            self._references[points.sparse] = points.reference(centers, threads)
+        return points, self._references[points.sparse], threads
+
+    @cached_property
+    def _references(self) -> dict[bool, Reference]:
+        """The centres for dense and for sparse rows, kept so that one row is quick to label."""
+        return {}

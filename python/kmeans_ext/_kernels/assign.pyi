@@ -1,0 +1,19 @@
+from typing import final
+
+from .._arrays import Float64s, Int32s
+from .._layout import Layout
+from .._points import Frame, Points, Reference
+
+@final
+class Assigner:
+    def __init__(
+        self, points: Points, frame: Frame, layout: Layout, labels: Int32s, threads: int
+    ) -> None: ...
+    def move_centers(self, reference: Reference) -> None: ...
+    def assign(
+        self, start: int, stop: int, moved: Int32s, moved_from: Int32s, n_moved: Int32s
+    ) -> bool: ...
+    def renumber(self, new_number: Int32s, reference: Reference) -> None: ...
+    def bounds(self) -> tuple[Float64s, Float64s, Int32s]: ...
+    @property
+    def n_scores(self) -> int: ...

@@ -1,0 +1,12 @@
+from typing import final
+
+from .._arrays import Float64s, Int64s
+from .._points import Frame, Points
+
+MAX_TRIALS: int
+
+@final
+class Seeder:
+    def __init__(self, points: Points, frame: Frame, n_trials: int, threads: int) -> None: ...
+    def restart(self) -> None: ...
+    def choose(self, chances: Float64s, chosen: Int64s) -> int: ...

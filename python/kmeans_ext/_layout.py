@@ -1,0 +1,101 @@
+"""How an assignment is laid out: groups of centres, blocks of rows, and who keeps bounds.
+
+None of this can change a result, only its cost.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ._arrays import Float64s, Int32s, Int64s
+from ._points import CALL_WORK, Points
+
+# Groups are a whole number of the screen's strips.
+STRIP = 16
+# A group must hold about this many products, or listing its rows costs more than it saves.
+GROUP_WORK = 384
+# A block's packed rows stay in the second-level cache.
+BLOCK_BYTES = 384 * 2**10
+MAX_BLOCK_ROWS = 2048
+# Rows that moved are read again for the sums, so a call's rows should fit the last-level cache.
+CALL_BYTES = 24 * 2**20
+# What bounds may take beyond their share of the input's size.
+SPARE_BYTES = 24 * 2**20
+# What bounds may take in all when the rows are not in memory.
+MAPPED_BOUNDS_BYTES = 256 * 2**20
+
+
+class Layout(NamedTuple):
+    center_in: Int32s  # the centre in each slot
+    group_size: int
+    block_rows: int
+    bounded_blocks: int  # the leading blocks that keep bounds
+    call_blocks: int
+
+
+def bounds_budget(points: Points) -> int:
+    """Bytes for bounds, within the promise of half the input + 32 bytes a row + 64 MB."""
+    budget = points.n_rows * (points.row_bytes * 3 // 8 + 16) + SPARE_BYTES
+    return min(budget, MAPPED_BOUNDS_BYTES) if is_mapped(points.values) else budget
+
+
+def is_mapped(values: object) -> bool:
+    """Whether an array is a view of a memory-mapped file."""
+    while isinstance(values, np.ndarray | memoryview):
+        values = values.base if isinstance(values, np.ndarray) else values.obj
+    return type(values).__module__ == "mmap"
+
+
+def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) -> Layout:
+    n, k, width = max(1, points.n_rows), len(centers), points.mean_row
+    n_groups = max(1, min(budget // (4 * n) - 1, k * (width + 2) // GROUP_WORK, k // STRIP + 1))
+    group_size = STRIP * math.ceil(k / n_groups / STRIP)
+    n_groups = math.ceil(k / group_size)
+
+    row_work = k * (width + 4)
+    block_rows = min(
+        MAX_BLOCK_ROWS,
+        BLOCK_BYTES // (2 * width) if n_groups > 1 else BLOCK_BYTES // (4 * width),
+        max(n // (4 * threads), 2**18 // row_work) if threads > 1 else n,
+        CALL_WORK // row_work,
+        n + 31,
+    )
+    block_rows = max(32, block_rows // 32 * 32)
+    n_blocks = math.ceil(n / block_rows)
+    call_rows = min(2 * threads * CALL_WORK // row_work, CALL_BYTES // (points.row_bytes + 8))
+    call_blocks = max(threads, call_rows // block_rows // threads * threads)
+    return Layout(
+        order_centers(centers, group_size).astype(np.int32),
+        group_size,
+        block_rows,
+        bounded_blocks=min(n_blocks, budget // (4 * (1 + n_groups) * block_rows)),
+        call_blocks=min(n_blocks, call_blocks),
+    )
+
+
+def order_centers(centers: Float64s, group_size: int) -> Int64s:
+    """An order in which each run of `group_size` centres holds neighbours."""
+    order = np.arange(len(centers))
+    if len(centers) <= group_size:
+        return order
+    offsets = centers - centers.mean(axis=0)
+    offsets /= np.abs(offsets).max() or 1
+    _halve(offsets.astype(np.float32), order, group_size)
+    return order
+
+
+def _halve(places: np.ndarray, order: Int64s, group_size: int) -> None:
+    """Sort `order` in place along the widest axis of its centres, then each half likewise."""
+    if len(order) <= group_size:
+        return
+    # einsum, since BLAS would leave its own threads spinning against the kernels'.
+    offsets = places[order]
+    offsets -= offsets.mean(axis=0)
+    axis = offsets[np.einsum("ij,ij->i", offsets, offsets).argmax()]
+    for _ in range(2):
+        axis = np.einsum("i,ij->j", np.sign(np.einsum("ij,j->i", offsets, axis)), offsets)
+    order[:] = order[np.einsum("ij,j->i", offsets, axis).argsort()]
+    middle = math.ceil(len(order) / group_size) // 2 * group_size
+    _halve(places, order[:middle], group_size)
+    _halve(places, order[middle:], group_size)

@@ -1,0 +1,80 @@
+"""Lloyd's iteration over any row source."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from . import _cpu
+from ._arrays import Float64s
+from ._source import RowSource, Totals
+
+# The running inertia is a difference, so it is measured again once it has shrunk this much.
+TRUSTED_SHARE = 2.0**-20
+
+
+class Fit(NamedTuple):
+    """Centres, with the source assigned to them."""
+
+    centers: Float64s
+    totals: Totals
+    n_iter: int
+    converged: bool
+    exhausted: bool  # some clusters are empty, and no row can be spared for them
+
+
+def lloyd(source: RowSource, centers: Float64s, max_iter: int, tol: float) -> Fit:
+    """Iterate from these centres, and end with an assignment."""
+    tracked = tol > 0
+    totals = source.assign(centers, fresh=True, gain=tracked)
+    inertia = measured = -totals.gain
+    gain, settled = math.inf, False
+    for n_iter in range(1, max_iter + 1):
+        filled = None if totals.members.all() else _fill_empty_clusters(source, totals)
+        exhausted = filled is None and not totals.members.all()
+        if filled is None and settled:
+            return Fit(centers, totals, n_iter, True, exhausted)
+        centers, drop = move_centers(source, filled or totals, centers)
+        totals = source.assign(centers, gain=tracked)
+        source.reporter.report("iterating", n_iter, max_iter)
+        # A row that was given to an empty cluster has to move there, and counts as a change.
+        settled = totals.n_moved == 0 and filled is None
+        if not tracked:
+            continue
+        slow = filled is None and gain + drop < tol * inertia
+        gain = totals.gain
+        inertia -= drop + gain
+        if filled is not None or not inertia > TRUSTED_SHARE * measured:
+            inertia = measured = float(source.measure().errors.sum())
+        elif slow and totals.members.all():
+            return Fit(centers, totals, n_iter, True, False)
+    exhausted = not totals.members.all() and _fill_empty_clusters(source, totals) is None
+    return Fit(centers, totals, max_iter, settled, exhausted)
+
+
+def move_centers(source: RowSource, totals: Totals, old: Float64s) -> tuple[Float64s, float]:
+    """The clusters' means, and what moving there takes off the inertia."""
+    centers, drops = np.empty_like(old), np.empty(len(old))
+    drop = _cpu.centers.place_centers(
+        totals.sums, old, source.dtype.itemsize == 4, source.cosine, source.threads, centers, drops
+    )
+    if not drop < math.inf:
+        source.check_values()
+        raise ValueError("the sum of squares is too large for float64; rescale the data or weights")
+    return centers, drop
+
+
+def _fill_empty_clusters(source: RowSource, totals: Totals) -> Totals | None:
+    """The totals once empty clusters have taken the farthest rows; None if none can."""
+    empty = np.flatnonzero(totals.members == 0)
+    members = totals.members.copy()
+    # Each other cluster can withhold only one row, its last, so K candidates are enough.
+    far = source.farthest(len(members))
+    taken = []
+    for row, label in zip(far.indices.tolist(), far.labels.tolist(), strict=True):
+        if members[label] > 1 and len(taken) < len(empty):
+            members[label] -= 1
+            taken.append(row)
+    if not taken:
+        return None
+    return source.totals_if(np.array(taken), empty[: len(taken)].astype(np.int32))

@@ -1,0 +1,57 @@
+"""Labels and distances for rows against fixed centres."""
+
+from typing import Any
+
+import numpy as np
+
+from . import _cpu
+from ._arrays import Float64s, Floats, Int32s
+from ._layout import plan_layout
+from ._local import Moves
+from ._points import Points, Reference
+
+# Packing the centres for the screen costs about as much as measuring this many rows outright.
+FEW_ROWS = 6
+# Setting the screen up at all costs about this many products.
+FEW_PRODUCTS = 2**16
+
+
+def nearest_labels(points: Points, reference: Reference, threads: int) -> Int32s:
+    n, k = points.n_rows, len(reference.values)
+    if n <= FEW_ROWS or n * k * (points.mean_row + 16) <= FEW_PRODUCTS:
+        squared = all_distances(points, reference, threads, squared=True)
+        labels: Int32s = squared.argmin(axis=1).astype(np.int32)
+        return labels
+    labels = np.zeros(n, np.int32)
+    layout = plan_layout(points, reference.values, 0, threads)
+    assigner = _cpu.assign.Assigner(points, points.frame(), layout, labels, threads)
+    assigner.move_centers(reference)
+    moves = Moves(layout)
+    for start, stop, counts in moves.calls(n):
+        if not assigner.assign(start, stop, moves.rows, moves.origins, counts):
+            points.refuse_values()
+    return labels
+
+
+def nearest(points: Points, reference: Reference, threads: int) -> tuple[Int32s, Float64s]:
+    """Each row's label, and its squared distance to that centre."""
+    labels = nearest_labels(points, reference, threads)
+    squared = np.empty(points.n_rows)
+    for start, stop in points.ranges():
+        _cpu.measure.own_distances(
+            points, reference, start, labels[start:stop], False, threads, squared[start:stop]
+        )
+    return labels, squared
+
+
+def all_distances(
+    points: Points, reference: Reference, threads: int, *, squared: bool, dtype: Any = np.float64
+) -> Floats:
+    """Rows x centres: squared, or else Euclidean distances or 1 - cosine."""
+    out: Floats = np.empty((points.n_rows, len(reference.values)), dtype)
+    for start, stop in points.ranges(len(reference.values)):
+        if not _cpu.measure.all_distances(
+            points, reference, start, squared, threads, out[start:stop]
+        ):
+            points.refuse_values()
+    return out

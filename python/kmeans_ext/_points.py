@@ -1,0 +1,137 @@
+"""Checked rows in the form that the kernels read."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from ._arrays import Float64s, Int64s
+from ._cpu import measure
+
+# Squared differences of values up to this size, and their sums, fit float64.
+LARGEST_VALUE = 1e150
+# Squared differences of rows that are closer than this lose their precision.
+SMALLEST_SPREAD = 1e-140
+# A kernel call does about this many products at most, so that Ctrl-C is seen in time.
+CALL_WORK = 2**30
+# The screen's origin is the median of this many rows: enough to ignore outliers.
+FRAME_ROWS = 31
+
+
+class Frame(NamedTuple):
+    """Where the screen measures from, and in what units. Any frame gives the same labels."""
+
+    origin: Float64s
+    scale: float
+
+
+class Reference(NamedTuple):
+    """Centres as the reference distance takes them. Kernels keep them, so they never change."""
+
+    values: Float64s
+    norms: Float64s | None
+
+
+class Points:
+    """A 2-D real array or a canonical CSR matrix, with optional float64 weights.
+
+    Values are not scanned up front: the kernels are safe on any bit pattern and report a row
+    with no finite distance, which `refuse_values` then explains.
+    """
+
+    def __init__(
+        self, values: Any, weights: Float64s | None = None, cosine: bool = False, first_row: int = 0
+    ) -> None:
+        self.values = values
+        self.weights = weights
+        self.cosine = cosine
+        self.first_row = first_row  # of a larger whole, for messages and random draws
+        self.sparse = not isinstance(values, np.ndarray)
+        self.n_rows: int = values.shape[0]
+        self.n_columns: int = values.shape[1]
+        self.longest_row = self.mean_row = self.n_columns
+        if self.sparse:
+            self.longest_row = int(np.diff(values.indptr).max(initial=0))
+            self.mean_row = 1 + values.nnz // max(1, self.n_rows)
+        self.row_bytes: int = self.mean_row * (values.dtype.itemsize + 4 * self.sparse)
+
+    def ranges(self, n_centers: int = 1, most: int = 2**18) -> Iterator[tuple[int, int]]:
+        """Row ranges of bounded work against this many centres."""
+        step = max(1, min(most, CALL_WORK // (4 * n_centers * (self.mean_row + 4))))
+        for start in range(0, self.n_rows, step):
+            yield start, min(start + step, self.n_rows)
+
+    def read(self, indices: Int64s) -> Float64s:
+        """Some rows as dense float64; as unit vectors for the cosine."""
+        rows = np.empty((len(indices), self.n_columns))
+        measure.read_rows(self, indices, rows)
+        return rows
+
+    def take(self, indices: Int64s) -> "Points":
+        """A copy of some rows."""
+        weights = None if self.weights is None else self.weights[indices]
+        values = self.values[indices] if self.sparse else np.asarray(self.values)[indices]
+        return Points(values, weights, self.cosine)
+
+    def reference(self, centers: Float64s, threads: int) -> Reference:
+        if self.cosine:
+            centers = Points(centers, cosine=True).read(np.arange(len(centers)))
+        norms = None
+        if self.sparse:
+            norms = np.empty(len(centers))
+            measure.center_norms(centers, threads, norms)
+        return Reference(centers, norms)
+
+    def frame(self) -> Frame:
+        """A frame in which typical rows have a length near 1."""
+        if self.sparse:
+            origin = np.zeros(self.n_columns)
+            sample = self.values.data[:: 1 + self.values.nnz // 256].astype(np.float64)
+            spread = 1.0 if self.cosine else float(np.abs(sample).max(initial=0))
+        else:
+            count = max(1, min(self.n_rows, FRAME_ROWS, 2**20 // self.n_columns))
+            sample = self.read(np.arange(count) * (self.n_rows // count))
+            sample.sort(axis=0)
+            origin = sample[count // 2].copy()
+            spread = float(sample[-1].max()) - float(sample[0].min())
+            if spread < LARGEST_VALUE:
+                spread = float((sample[-1] - sample[0]).max()) or float(np.abs(origin).max())
+        if not spread < math.inf:
+            self.refuse_values()
+        # Float32 rows are scaled in float32, which must hold the factor.
+        limit = 120 if self.values.dtype.itemsize <= 4 else 460
+        exponent = math.frexp(spread * math.sqrt(self.mean_row) / 4)[1]
+        return Frame(origin, math.ldexp(1, -max(-limit, min(limit, exponent))))
+
+    def check_values(self, name: str = "") -> None:
+        """Raise if a value is not finite or is too large."""
+        largest = np.finfo(np.float64).max if self.cosine else np.float64(LARGEST_VALUE)
+        for start, stop in self.ranges(n_centers=64):
+            part = self.values[start:stop]
+            entries = part.data if self.sparse else part
+            bad = ~(np.abs(entries) <= largest)
+            if not bad.any():
+                continue
+            at = np.unravel_index(bad.argmax(), bad.shape)
+            row, column = (part.tocoo().row[at], part.indices[at]) if self.sparse else at
+            place = f"{name}row {self.first_row + start + int(row)}, column {column}"
+            if np.isnan(entries[at]):
+                advice = "" if name else ", or pass a table, where blanks are allowed"
+                raise ValueError(f"{place} is NaN; fill it{advice}")
+            if np.isinf(entries[at]):
+                raise ValueError(f"{place} is infinite; replace it, or drop the row")
+            raise ValueError(
+                f"{place} is {entries[at]:.3g}, too large to square in float64; "
+                f"rescale the data to below {LARGEST_VALUE:g}"
+            )
+
+    def refuse_values(self) -> NoReturn:
+        """Explain a distance or a sum that came out as NaN or infinity."""
+        self.check_values()
+        raise ValueError("the sum of squares is too large for float64; rescale the data or weights")
+
+
+def center_dtype(dtype: np.dtype[Any]) -> np.dtype[np.floating[Any]]:
+    """float32 where that holds the input exactly, else float64."""
+    return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)

@@ -1,0 +1,79 @@
+"""Tell a caller, or a person who is watching, how a fit is going."""
+
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+# Shorter fits end before a bar would be of use.
+BAR_DELAY = 2.0
+
+
+class Step(NamedTuple):
+    """One step of a fit, as a `progress` callable receives it."""
+
+    phase: str
+    """One of "finding K", "seeding", "searching" and "iterating"."""
+    done: int
+    total: int | None
+    """The most steps that this phase can take, if that is known."""
+
+
+Progress = bool | Callable[[Step], object] | None
+
+
+class Reporter:
+    """Passes steps on to the `progress` argument of one call."""
+
+    def __init__(self, progress: Progress = False) -> None:
+        if not (progress is None or isinstance(progress, bool) or callable(progress)):
+            raise TypeError(f"progress must be None, True, False or a callable, not {progress!r}")
+        self._progress = progress
+        self._due = time.monotonic() + BAR_DELAY
+        self._bar: Any = None
+        self._step = Step("seeding", 0, None)
+        if progress is True:
+            self._open_bar()
+
+    def report(self, phase: str, done: int, total: int | None = None) -> None:
+        if self._progress is False:
+            return
+        self._step = Step(phase, done, total)
+        if callable(self._progress):
+            self._progress(self._step)
+        self.pulse()
+
+    def pulse(self) -> None:
+        """Show that a long step is still running."""
+        if self._progress is None and self._bar is None and time.monotonic() > self._due:
+            self._due = float("inf")
+            if _is_watched():
+                with suppress(ImportError):
+                    self._open_bar()
+        if self._bar is not None:
+            self._bar.set_description_str(self._step.phase, refresh=False)
+            self._bar.total = self._step.total
+            self._bar.update(self._step.done - self._bar.n)
+
+    def _open_bar(self) -> None:
+        try:
+            from tqdm import tqdm
+        except ImportError as error:
+            raise ImportError("a progress bar needs the extra kmeans-ext[progress]") from error
+        self._bar = tqdm(unit=" steps", leave=False, miniters=0)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+
+def _is_watched() -> bool:
+    """Whether standard error is a terminal or a notebook."""
+    stream = sys.stderr
+    return stream is not None and (
+        stream.isatty() or type(stream).__module__.startswith("ipykernel")
+    )
+
+
+SILENT = Reporter()

@@ -1,0 +1,88 @@
+"""Starting centres: random rows, or greedy k-means++ on a weighted summary of the rows."""
+
+import math
+
+import numpy as np
+
+from . import _cpu
+from ._arrays import Float64s
+from ._local import LocalSource
+from ._points import CALL_WORK, Points
+from ._source import RowSource
+
+# A summary this large places centres about as well as all rows do.
+SUMMARY_ROWS = 8192
+SUMMARY_ROWS_PER_CENTER = 24
+# With its packed copy and its bounds, a summary takes about twice this.
+SUMMARY_BYTES = 16 * 2**20
+# The centres that steer the summary towards far rows need only be rough.
+PILOT_SHARE = 0.25
+
+
+def random_rows(source: RowSource, k: int, rng: np.random.Generator) -> Float64s:
+    """K distinct rows, drawn by weight."""
+    drawn = _checked_sample(source, k, rng)
+    return _pad(source, drawn.read(rng.permutation(drawn.n_rows)), k)
+
+
+def summarize(source: RowSource, k: int, rng: np.random.Generator) -> LocalSource:
+    """Rows in memory that stand for all rows, rare distant groups included."""
+    count = max(SUMMARY_ROWS, SUMMARY_ROWS_PER_CENTER * k)
+    affordable = (SUMMARY_BYTES + min(source.n_rows * source.row_bytes // 5, 2**27)) // (
+        source.row_bytes + 64
+    )
+    count = min(count, max(affordable, 2 * k))
+    if source.n_rows <= min(2 * count, max(affordable, count)):
+        if isinstance(source, LocalSource) and not (source.weighted or source.cosine):
+            return source
+        return LocalSource(_checked_sample(source, source.n_rows, rng), source.threads)
+    pilot = _checked_sample(source, max(k, int(PILOT_SHARE * count)), rng)
+    rough = PlusPlus(LocalSource(pilot, source.threads), k, n_trials=2).centers(rng)
+    del pilot
+    return LocalSource(source.sample(count, rng, rough), source.threads)
+
+
+class PlusPlus:
+    """Greedy k-means++ on the rows of a summary; it can be run many times."""
+
+    def __init__(self, summary: LocalSource, k: int, n_trials: int | None = None) -> None:
+        self._summary, self._k = summary, k
+        self._n_trials = n_trials or min(2 + int(math.log(k)), _cpu.seeding.MAX_TRIALS)
+        self._seeder = _cpu.seeding.Seeder(
+            summary.points, summary.frame, self._n_trials, summary.threads
+        )
+
+    def centers(self, rng: np.random.Generator) -> Float64s:
+        points = self._summary.points
+        step_work = self._n_trials * (points.n_rows * (points.mean_row + 4) + 16 * points.n_columns)
+        steps = max(1, CALL_WORK // step_work)
+        chances = rng.random((self._k, self._n_trials))
+        chosen, count = np.empty(self._k, np.int64), 0
+        self._seeder.restart()
+        for start in range(0, self._k, steps):
+            count += self._seeder.choose(chances[start : start + steps], chosen[start:])
+            self._summary.reporter.pulse()
+        if count < self._k:
+            points.check_values()
+        return _pad(self._summary, points.read(chosen[:count]), self._k)
+
+
+def _checked_sample(source: RowSource, count: int, rng: np.random.Generator) -> Points:
+    """A sample with sound values. A bad one is named by its row in the whole source."""
+    sample = source.sample(count, rng)
+    if sample.n_rows == 0:
+        raise ValueError("every row of positive weight is zero, so none has a direction")
+    try:
+        sample.check_values()
+    except ValueError:
+        pass
+    else:
+        return sample
+    source.check_values()
+    raise AssertionError("a sample holds only values of its source")
+
+
+def _pad(source: RowSource, rows: Float64s, k: int) -> Float64s:
+    """K centres in the source's precision. Repeats start empty, and take far rows if any exist."""
+    centers = rows if len(rows) == k else np.resize(rows, (k, rows.shape[1]))
+    return centers.astype(source.dtype).astype(np.float64) if source.cosine else centers
