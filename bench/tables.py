@@ -129,19 +129,23 @@ def time_runner(runner, library, n_rows, repeats):
     return np.median(seconds), adjusted_rand_score(groups, labels)
 
 
+def time_alone(*task):
+    """Time in a fresh process, so that no library's idle threads slow the next."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(time_runner, *task).result()
+
+
 def report_speed(n_rows, with_kmodes):
     races = [("dummies + KMeans", library, n_rows, 3) for library in ("pandas", "Polars")]
     races += [("KPrototypes", "pandas", n_rows // 10, 1)] * with_kmodes
-    # A fresh process each, so that no library's idle threads slow the next.
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for peer, library, rows, repeats in races:
-            our_time, our_ari = pool.submit(time_runner, "ours", library, rows, 3).result()
-            peer_time, peer_ari = pool.submit(time_runner, peer, library, rows, repeats).result()
-            print(
-                f"{rows:>9,} rows from {library}: ours {our_time:.2f} s (ARI {our_ari:.2f}), "
-                f"{peer} {peer_time:.2f} s (ARI {peer_ari:.2f}), {peer_time / our_time:.1f}×",
-                flush=True,
-            )
+    for peer, library, rows, repeats in races:
+        our_time, our_ari = time_alone("ours", library, rows, 3)
+        peer_time, peer_ari = time_alone(peer, library, rows, repeats)
+        print(
+            f"{rows:>9,} rows from {library}: ours {our_time:.2f} s (ARI {our_ari:.2f}), "
+            f"{peer} {peer_time:.2f} s (ARI {peer_ari:.2f}), {peer_time / our_time:.1f}×",
+            flush=True,
+        )
 
 
 def main():
