@@ -430,7 +430,7 @@ cdef class Assigner:
     """The labels and bounds of some points, against centres that move.
 
     `labels` is filled in place; -1 stands for no label yet. After each `move_centers`, every
-    row must be assigned once.
+    row must be assigned once. The points are not kept, so each call passes the same rows again.
     """
 
     cdef Job job
@@ -446,7 +446,7 @@ cdef class Assigner:
     def __init__(self, points, frame, layout, int32_t[::1] labels, int threads):
         cdef Job* job = &self.job
         cdef Py_ssize_t k = len(layout.center_in)
-        self.owner, self.labels, self.threads = [points], labels, threads
+        self.owner, self.labels, self.threads = [], labels, threads
         job.rows = describe_rows(points)
         job.screen = new_screen(self.owner, &job.rows, frame, choose_form(&job.rows, k), k)
         job.group_size, job.block_rows = layout.group_size, layout.block_rows
@@ -474,13 +474,13 @@ cdef class Assigner:
         self.job.group_of = &self.group_of[0]
 
     def move_centers(self, reference):
-        """Pack the centres' new places, and advance the odometers."""
+        """Pack the centres' new places, and advance the odometers. False if one is not finite."""
         cdef Job* job = &self.job
         cdef Centers old = job.centers, new = describe_centers(reference)
         cdef Py_ssize_t slot, j, g, d = new.n_columns
         cdef double longest
         cdef bint warm = self.reference is not None
-        cdef int _threads = self.threads if new.count * d > 2 ** 15 else 1
+        cdef int n_failed = 0, _threads = self.threads if new.count * d > 2 ** 15 else 1
         for slot in prange(
             new.count, nogil=True, num_threads=_threads, schedule="static", chunksize=STRIP
         ):
@@ -488,8 +488,10 @@ cdef class Assigner:
             self.steps[slot] = job.screen.scale * sqrt(
                 dense_distance(new.values + j * d, old.values + j * d, d)
             ) if warm else INFINITY
-            if self.steps[slot] > 0:
-                pack_center(&job.screen, new.values + j * d, slot, self.blocks[threadid()].offsets)
+            if self.steps[slot] != 0:
+                n_failed += not pack_center(
+                    &job.screen, new.values + j * d, slot, self.blocks[threadid()].offsets
+                )
         for g in range(job.n_groups):
             longest = 0
             for slot in range(g * job.group_size, min((g + 1) * job.group_size, new.count)):
@@ -504,9 +506,10 @@ cdef class Assigner:
             for g in range(job.n_groups):
                 set_odometer(&job.group, g, 0)
         self.reference, job.centers, job.warm = reference, new, warm
+        return n_failed == 0
 
     def assign(
-        self, Py_ssize_t start, Py_ssize_t stop,
+        self, points, Py_ssize_t start, Py_ssize_t stop,
         int32_t[:, ::1] moved, int32_t[:, ::1] moved_from, int32_t[::1] n_moved,  # out
     ):
         """Assign a range of rows that starts at a block. Return False if one is not finite.
@@ -514,6 +517,7 @@ cdef class Assigner:
         For the range's block b, the rows moved[b, :n_moved[b]] (counted from the block's first)
         changed label, from moved_from[b].
         """
+        self.job.rows = describe_rows(points)
         cdef const Job* job = &self.job
         cdef Py_ssize_t b, at, n_blocks = (stop - start + job.block_rows - 1) // job.block_rows
         cdef int n_failed = 0, _threads = max(1, min(self.threads, n_blocks))

@@ -147,7 +147,7 @@ cdef class Bookkeeper:
     cdef int32_t** entries
 
     def __init__(self, points, double[:, :, ::1] sums, int block_rows, int threads):
-        self.owner, self.k = [points, sums], sums.shape[0]
+        self.owner, self.k = [sums], sums.shape[0]
         self.threads, self.block_rows = min(threads, self.k), block_rows
         self.ledger.rows = describe_rows(points)
         self.ledger.sums = &sums[0, 0, 0]
@@ -158,7 +158,7 @@ cdef class Bookkeeper:
             self.entries[thread] = <int32_t*>reserve(self.owner, 12 * (2 * block_rows + 1))
 
     def book(
-        self, Py_ssize_t start, const int32_t[::1] labels, const int32_t[:, ::1] moved,
+        self, points, Py_ssize_t start, const int32_t[::1] labels, const int32_t[:, ::1] moved,
         const int32_t[:, ::1] moved_from, const int32_t[::1] n_moved, reference,
     ):
         """Book the moves that `Assigner.assign` listed, and return their number.
@@ -171,7 +171,7 @@ cdef class Bookkeeper:
         cdef int32_t* entries
         for b in range(n_moved.shape[0]):
             n_moves += n_moved[b]
-        self.ledger.centers.values = NULL
+        self.ledger.rows, self.ledger.centers.values = describe_rows(points), NULL
         if reference is not None:
             self.ledger.centers = describe_centers(reference)
         threads = self.threads if n_moves * (self.ledger.rows.longest + 16) > THREADED_VALUES else 1
@@ -212,11 +212,13 @@ cdef class Bookkeeper:
 
 def add_sums(double[:, :, ::1] sums, const double[:, :, ::1] other):  # sums: in and out
     cdef Py_ssize_t j, c
+    cdef double rest
     with nogil:
         for j in range(sums.shape[0]):
             for c in range(sums.shape[2]):
                 add_exactly(&sums[j, 0, c], &sums[j, 1, c], other[j, 0, c])
-                sums[j, 1, c] += other[j, 1, c]
+                rest, sums[j, 1, c] = sums[j, 1, c] + other[j, 1, c], 0
+                add_exactly(&sums[j, 0, c], &sums[j, 1, c], rest)
 
 
 cdef double place_center(

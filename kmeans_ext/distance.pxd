@@ -187,9 +187,10 @@ cdef inline Size pack_row(
     return size
 
 
-cdef inline void pack_center(
+cdef inline bint pack_center(
     const Screen* screen, const double* center, Py_ssize_t slot, float* offsets
 ) noexcept nogil:
+    """Return False if the centre is not finite, or too far away to measure."""
     cdef Py_ssize_t c, d = screen.n_columns
     cdef double length = sqrt(dense_distance(center, screen.origin, d)), norm = 0, value
     # A wild centre is pulled in towards the origin, which only brings it nearer to tame rows.
@@ -199,12 +200,13 @@ cdef inline void pack_center(
         screen.center_sizes[slot] = pack_vector(
             screen, center, scale, offsets, screen.centers + slot * screen.stride
         )
-        return
+        return length < INFINITY
     column = screen.centers + slot // STRIP * STRIP * d + slot % STRIP
     for c in range(d):
         value = column[c * STRIP] = <float>(center[c] * scale)
         norm += value * value
     screen.center_norms[slot] = norm
+    return length < INFINITY
 
 
 cdef inline void load_sizes(Batch* batch, const Size* sizes, const int32_t* members) noexcept nogil:

@@ -115,7 +115,7 @@ cdef inline Centers describe_centers(object reference):
 cdef inline double** reserve_row_buffers(list owner, const Rows* rows, int threads) except NULL:
     """For each thread, the room that `read_row` needs."""
     cdef double** buffers = <double**>reserve(owner, threads * sizeof(double*))
-    cdef Py_ssize_t size = 0 if rows.in_place else (1 + rows.sparse) * rows.longest * 8
+    cdef Py_ssize_t size = (1 + rows.sparse) * rows.longest * 8
     for thread in range(threads):
         buffers[thread] = <double*>reserve(owner, size)
     return buffers

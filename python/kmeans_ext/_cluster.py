@@ -1,9 +1,11 @@
 """The main call: input, points, start, iteration, result."""
 
+import copy
 import math
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,11 @@ import numpy as np
 from . import _inputs
 from ._arrays import Float64s
 from ._clustering import Clustering
+from ._dask import DaskSource
 from ._lloyd import Fit, lloyd
 from ._local import LocalSource
 from ._optimum import search
+from ._points import SMALLEST_VALUE
 from ._progress import Progress, Reporter
 from ._seeding import PlusPlus, random_rows, summarize
 from ._source import RowSource
@@ -113,6 +117,11 @@ def open_source(
     with closing(Reporter(progress)) as reporter:
         if encoder is not None or is_table(data):
             data, encoder = _encode(data, weights, encoder, threads)
+        if _inputs.is_dask(data):
+            with closing(DaskSource(cosine, threads and n_threads, reporter)) as source:
+                source.open(data, weights)
+                yield source, None
+            return
         points = _inputs.as_points(data, weights, cosine)
         if points.n_rows == 0:
             raise ValueError("the data has no rows")
@@ -124,8 +133,6 @@ def open_source(
 def _encode(
     table: Any, weights: Any, encoder: Encoder | None, threads: int | None
 ) -> tuple[Any, Encoder]:
-    import copy
-
     if encoder is not None and not isinstance(encoder, Encoder):
         raise TypeError(f"encoder must be an Encoder, not {type(encoder).__name__}")
     # The result keeps its own copy, so that fitting the user's again cannot change it.
@@ -159,10 +166,11 @@ def conclude(
     measure = source.measure(KEPT_DISTANCES / np.maximum(totals.sizes, 1))
     inertia = float(measure.errors.sum())
     if not inertia < math.inf:
-        source.check_values()
-        raise ValueError("the sum of squares is too large for float64; rescale the data or weights")
-    return Clustering(
-        labels=source.final_labels(),
+        source.refuse_values()
+    if inertia < SMALLEST_VALUE**2 * totals.weights.sum():
+        _refuse_tiny_values(source, centers)
+    model = Clustering(
+        labels=source.labels if isinstance(source, LocalSource) else None,
         centers=centers.astype(source.dtype),
         sizes=totals.sizes,
         inertia=inertia / 2 if source.cosine else inertia,
@@ -173,3 +181,16 @@ def conclude(
         k_scores=None,
         _threads=threads,
     )
+    if isinstance(source, DaskSource):
+        return replace(model, labels=model.predict(source.array))
+    return model
+
+
+def _refuse_tiny_values(source: RowSource, centers: Float64s) -> None:
+    """An inertia of 0 is either a perfect fit, or squares that have vanished."""
+    largest = max(np.abs(centers).max(), np.abs(source.read(np.zeros(1, np.int64))).max())
+    if 0 < largest < SMALLEST_VALUE:
+        raise ValueError(
+            f"the values, near {largest:.1g}, are too small to square in float64; "
+            f"rescale the data to above {SMALLEST_VALUE:g}"
+        )

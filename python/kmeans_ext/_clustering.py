@@ -1,14 +1,15 @@
 """The result of a fit."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from . import _inputs, _nearest
-from ._arrays import Floats, Int32s, Int64s
+from ._arrays import Floats, Int64s
+from ._dask import map_rows, whole_rows
 from ._points import Points, Reference
 from ._tables import Encoder, is_table
 from ._threads import thread_count
@@ -73,19 +74,38 @@ class Clustering:
         """The number of clusters."""
         return len(self.centers)
 
-    def predict(self, data: Any) -> Int32s:
-        """Each row's label: its nearest centre, the lowest number on a tie."""
-        return _nearest.nearest_labels(*self._prepare(data))
+    def predict(self, data: Any) -> Any:
+        """Each row's label as int32: its nearest centre, the lowest number on a tie.
 
-    def nearest(self, data: Any) -> tuple[Int32s, Floats]:
+        Like the other methods that take rows, it is lazy for a Dask array.
+        """
+        return self._by_rows(_nearest.nearest_labels, data, np.int32)
+
+    def nearest(self, data: Any) -> tuple[Any, Any]:
         """Each row's label, and its distance to that centre."""
-        points, reference, threads = self._prepare(data)
-        labels, squared = _nearest.nearest(points, reference, threads)
-        return labels, squared / 2 if points.cosine else np.sqrt(squared, out=squared)
+        if not _inputs.is_dask(data):
+            return _nearest.nearest_as_shown(*self._prepare(data))
+        pairs = self._by_rows(
+            lambda *job: np.column_stack(_nearest.nearest_as_shown(*job)), data, np.float64, 2
+        )
+        return pairs[:, 0].astype(np.int32), pairs[:, 1]
 
-    def distances(self, data: Any) -> Floats:
+    def distances(self, data: Any) -> Any:
         """Rows x K distances, not squared; for the cosine, 1 - cosine."""
-        return _nearest.all_distances(*self._prepare(data), squared=False)
+        function = partial(_nearest.all_distances, squared=False)
+        return self._by_rows(function, data, np.float64, self.k)
+
+    def _by_rows(
+        self, function: Callable[[Points, Reference, int], Any], data: Any, dtype: Any, *width: int
+    ) -> Any:
+        """Call a function on the data, or lazily on each chunk of it."""
+        if not _inputs.is_dask(data):
+            return function(*self._prepare(data))
+        light = replace(self, labels=None, _threads=self._threads or 1)
+        light._points(np.empty((0, *whole_rows(data).shape[1:]), data.dtype))  # fail early
+        return map_rows(
+            lambda rows, first_row: function(*light._prepare(rows, first_row)), data, dtype, *width
+        )
 
     def _points(self, data: Any, first_row: int = 0) -> Points:
         """New data as points in the units of the centres."""

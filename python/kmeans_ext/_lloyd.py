@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _cpu
 from ._arrays import Float64s
-from ._source import RowSource, Totals
+from ._source import NO_DIRECTION, RowSource, Totals
 
 # The running inertia is a difference, so it is measured again once it has shrunk this much.
 TRUSTED_SHARE = 2.0**-20
@@ -27,6 +27,8 @@ def lloyd(source: RowSource, centers: Float64s, max_iter: int, tol: float) -> Fi
     """Iterate from these centres, and end with an assignment."""
     tracked = tol > 0
     totals = source.assign(centers, fresh=True, gain=tracked)
+    if not totals.members.any():
+        raise ValueError(NO_DIRECTION)
     inertia = measured = -totals.gain
     gain, settled = math.inf, False
     for n_iter in range(1, max_iter + 1):
@@ -59,8 +61,7 @@ def move_centers(source: RowSource, totals: Totals, old: Float64s) -> tuple[Floa
         totals.sums, old, source.dtype.itemsize == 4, source.cosine, source.threads, centers, drops
     )
     if not drop < math.inf:
-        source.check_values()
-        raise ValueError("the sum of squares is too large for float64; rescale the data or weights")
+        source.refuse_values()
     return centers, drop
 
 

@@ -50,14 +50,17 @@ class LocalSource(RowSource):
         self._reference = self.points.reference(centers, self.threads)
         if fresh or len(centers) != self._k:
             self._start(self._reference.values)
-        self.assigner.move_centers(self._reference)
+        if not self.assigner.move_centers(self._reference):
+            self.points.refuse_values()
         moves, n_moved = self._moves, 0
         measured = self._reference if gain else None
         for start, stop, counts in moves.calls(self.n_rows):
-            if not self.assigner.assign(start, stop, moves.rows, moves.origins, counts):
+            if not self.assigner.assign(
+                self.points, start, stop, moves.rows, moves.origins, counts
+            ):
                 self.points.refuse_values()
             n_moved += self._keeper.book(
-                start, self.labels, moves.rows, moves.origins, counts, measured
+                self.points, start, self.labels, moves.rows, moves.origins, counts, measured
             )
             self.reporter.pulse()
         sizes, members = np.empty((2, self._k), np.int64)
@@ -94,7 +97,7 @@ class LocalSource(RowSource):
             counts[:] = np.minimum(
                 moves.block_rows, stop - np.arange(start, stop, moves.block_rows)
             )
-            keeper.book(start, self.labels, moves.rows, moves.origins, counts, None)
+            keeper.book(self.points, start, self.labels, moves.rows, moves.origins, counts, None)
         return sums, keeper
 
     def totals_if(self, rows: Int64s, clusters: Int32s) -> Totals:
@@ -178,9 +181,6 @@ class LocalSource(RowSource):
             total = part if total is None else join_measures([total, part])
         assert total is not None
         return total
-
-    def final_labels(self) -> Int32s:
-        return self.labels
 
     def check_values(self) -> None:
         self.points.check_values()

@@ -25,10 +25,11 @@ def nearest_labels(points: Points, reference: Reference, threads: int) -> Int32s
     labels = np.zeros(n, np.int32)
     layout = plan_layout(points, reference.values, 0, threads)
     assigner = _cpu.assign.Assigner(points, points.frame(), layout, labels, threads)
-    assigner.move_centers(reference)
+    if not assigner.move_centers(reference):
+        points.refuse_values()
     moves = Moves(layout)
     for start, stop, counts in moves.calls(n):
-        if not assigner.assign(start, stop, moves.rows, moves.origins, counts):
+        if not assigner.assign(points, start, stop, moves.rows, moves.origins, counts):
             points.refuse_values()
     return labels
 
@@ -42,6 +43,12 @@ def nearest(points: Points, reference: Reference, threads: int) -> tuple[Int32s,
             points, reference, start, labels[start:stop], False, threads, squared[start:stop]
         )
     return labels, squared
+
+
+def nearest_as_shown(points: Points, reference: Reference, threads: int) -> tuple[Int32s, Float64s]:
+    """Each row's label, and its Euclidean distance or 1 - cosine."""
+    labels, squared = nearest(points, reference, threads)
+    return labels, np.divide(squared, 2, squared) if points.cosine else np.sqrt(squared, squared)
 
 
 def all_distances(

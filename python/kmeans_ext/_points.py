@@ -11,8 +11,9 @@ from ._cpu import measure
 
 # Squared differences of values up to this size, and their sums, fit float64.
 LARGEST_VALUE = 1e150
-# Squared differences of rows that are closer than this lose their precision.
-SMALLEST_SPREAD = 1e-140
+# If all values are smaller than this, their squared differences can vanish.
+SMALLEST_VALUE = 1e-140
+OVERFLOW = "the sum of squares is too large for float64; rescale the data or weights"
 # A kernel call does about this many products at most, so that Ctrl-C is seen in time.
 CALL_WORK = 2**30
 # The screen's origin is the median of this many rows: enough to ignore outliers.
@@ -104,9 +105,19 @@ class Points:
         exponent = math.frexp(spread * math.sqrt(self.mean_row) / 4)[1]
         return Frame(origin, math.ldexp(1, -max(-limit, min(limit, exponent))))
 
+    @property
+    def _largest_allowed(self) -> np.float64:
+        return np.finfo(np.float64).max if self.cosine else np.float64(LARGEST_VALUE)
+
+    def is_sound(self) -> bool:
+        """Whether all values are finite and small enough to square."""
+        entries = self.values.data if self.sparse else self.values
+        largest = self._largest_allowed
+        return bool(-largest <= entries.min(initial=0) and entries.max(initial=0) <= largest)
+
     def check_values(self, name: str = "") -> None:
-        """Raise if a value is not finite or is too large."""
-        largest = np.finfo(np.float64).max if self.cosine else np.float64(LARGEST_VALUE)
+        """Raise for the first value that is not sound."""
+        largest = self._largest_allowed
         for start, stop in self.ranges(n_centers=64):
             part = self.values[start:stop]
             entries = part.data if self.sparse else part
@@ -129,7 +140,7 @@ class Points:
     def refuse_values(self) -> NoReturn:
         """Explain a distance or a sum that came out as NaN or infinity."""
         self.check_values()
-        raise ValueError("the sum of squares is too large for float64; rescale the data or weights")
+        raise ValueError(OVERFLOW)
 
 
 def center_dtype(dtype: np.dtype[Any]) -> np.dtype[np.floating[Any]]:

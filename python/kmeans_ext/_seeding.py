@@ -8,7 +8,7 @@ from . import _cpu
 from ._arrays import Float64s
 from ._local import LocalSource
 from ._points import CALL_WORK, Points
-from ._source import RowSource
+from ._source import NO_DIRECTION, RowSource
 
 # A summary this large places centres about as well as all rows do.
 SUMMARY_ROWS = 8192
@@ -71,15 +71,10 @@ def _checked_sample(source: RowSource, count: int, rng: np.random.Generator) -> 
     """A sample with sound values. A bad one is named by its row in the whole source."""
     sample = source.sample(count, rng)
     if sample.n_rows == 0:
-        raise ValueError("every row of positive weight is zero, so none has a direction")
-    try:
-        sample.check_values()
-    except ValueError:
-        pass
-    else:
-        return sample
-    source.check_values()
-    raise AssertionError("a sample holds only values of its source")
+        raise ValueError(NO_DIRECTION)
+    if not sample.is_sound():
+        source.refuse_values()
+    return sample
 
 
 def _pad(source: RowSource, rows: Float64s, k: int) -> Float64s:

@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from ._arrays import Float64s, Int32s, Int64s
-from ._points import Points
+from ._points import OVERFLOW, Points
 from ._progress import Reporter
+
+NO_DIRECTION = "every row of positive weight is zero, so none has a direction for the cosine"
 
 
 class Totals(NamedTuple):
@@ -96,12 +98,13 @@ class RowSource(ABC):
         """Exact errors, and the distances of about shares[j] of cluster j's rows."""
 
     @abstractmethod
-    def final_labels(self) -> Any:
-        """The labels, for the result to keep."""
-
-    @abstractmethod
     def check_values(self) -> None:
         """Raise if a value is not finite or is too large."""
+
+    def refuse_values(self) -> NoReturn:
+        """Explain a sum that came out as NaN or infinity."""
+        self.check_values()
+        raise ValueError(OVERFLOW)
 
     def farthest(self, count: int) -> Picks:
         """The rows of positive weight farthest from their centres; priorities are distances²."""

@@ -8,6 +8,7 @@ class Bookkeeper:
     def __init__(self, points: Points, sums: Float64s, block_rows: int, threads: int) -> None: ...
     def book(
         self,
+        points: Points,
         start: int,
         labels: Int32s,
         moved: Int32s,
