@@ -55,7 +55,7 @@ def cluster_by_threshold(
         centers = np.concatenate([centers, *_cover_outliers(source, centers, distance)])
         totals = source.assign(centers, fresh=True)
         fit = Fit(centers, totals, 1, converged=True, exhausted=not totals.members.all())
-        return conclude(source, fit, encoder, threads, by_size=False)
+        return conclude(source, fit, encoder, threads, by_size=True)
 
 
 def _as_distance(threshold: object) -> float | None:
@@ -82,7 +82,9 @@ def _first_two_clusters(source: LocalSource, distance: float | None) -> tuple[Fl
         distance = math.sqrt(squared.min(initial=math.inf, where=squared > 0))
         del squared
     means, _ = move_centers(source, source.assign(seeds, fresh=True), seeds)
-    squared = _nearest.own_distances(points, points.reference(means, threads), source.labels, threads)
+    both = _nearest.all_distances(points, points.reference(means, threads), threads, squared=True)
+    squared = np.where(source.labels, both[:, 1], both[:, 0])
+    del both
     inside = ~flag_outliers(squared, source.labels, np.full(2, distance))
     # With a weight of 0 the outliers stay with their seeds, but pull on no centre.
     np.copyto(squared, inside)
