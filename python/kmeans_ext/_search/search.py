@@ -7,6 +7,7 @@ import numpy as np
 
 from .._arrays import Float64s
 
+from .._inputs import as_k
 from .._points import Points
 from .._progress import Reporter
 from .._source import RowSource
@@ -46,9 +47,9 @@ def find_k(
     rng: np.random.Generator,
     spans: Sequence[slice] | None = None,
 ) -> Choice:
-    """Choose K within `allowed`, a rising range. `spans` are a table's columns among the points'."""
+    """Choose K within `allowed`. `spans` are a table's columns among the points'."""
     source.reporter.report("finding K", 0)
-    search = Search(ANY_K if allowed is None else allowed, spans, rng, source.threads, source.reporter)
+    search = Search(_as_allowed(allowed, source.n_rows), spans, rng, source.threads, source.reporter)
     most_rows = samples.most_rows(source)
     cells = max(FIRST_CELLS, search.least_cells)
     while True:
@@ -63,6 +64,17 @@ def find_k(
         if wider is not None:
             return search.run(wider, cells, more_rows=False) or choice
     return choice
+
+
+def _as_allowed(k: range | None, n_rows: int) -> range:
+    """The values of `k` that the rows can fill, rising."""
+    if k is None:
+        return ANY_K
+    rising = k if k.step > 0 else k[::-1]
+    if not rising or rising[0] < 1:
+        raise ValueError(f"k is {k}, but a range must have values, all of them at least 1")
+    least = as_k(rising[0], n_rows)
+    return range(least, min(rising[-1], n_rows) + 1, rising.step)
 
 
 class Search:
