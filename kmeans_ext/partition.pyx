@@ -22,6 +22,8 @@ cdef enum:
     BLOCK = 256
     # Nearest centres tried as a cluster's neighbours. The weakest valley is among the first few.
     NEIGHBORS = 3
+    # Nearest centres among which a row's second best is sought.
+    RIVALS = 32
     # Turns from the farthest row towards the cluster's long axis, before a split.
     POWER_STEPS = 3
     # The line between two clusters' medians is cut into STEPS bins. A window is WINDOW bins wide
@@ -38,6 +40,8 @@ cdef enum:
 cdef double TUBE_SHARE = 0.75
 # Added to the tube's squared radius, per squared length, so that rounding drops no row on the line.
 cdef double TUBE_SLACK = 1e-3
+# A valley this deep and this empty is no neck between cells, whatever other clusters add to it.
+cdef double CLEAR_VALLEY = 2.5, EMPTY_SHARE = 0.05
 
 
 cdef struct Tube:
@@ -50,20 +54,32 @@ cdef struct Tube:
     double variance[BINS]
 
 
+cdef inline double square(double value) noexcept nogil:
+    return value * value
+
+
 cdef inline void measure_block(
     const double[:, ::1] columns, Py_ssize_t start, Py_ssize_t count,
     const double* point, double* out,
 ) noexcept nogil:
     """Squared distances from `point` to `count` rows."""
-    cdef Py_ssize_t i, j
-    cdef const double* column
-    cdef double value
+    cdef Py_ssize_t i, j = 0, d = columns.shape[0], n = columns.shape[1]
+    cdef const double* x
+    cdef double p, q, r, s
     for i in range(count):
         out[i] = 0
-    for j in range(columns.shape[0]):
-        column, value = &columns[j, start], point[j]
+    while j + 4 <= d:  # four columns a pass, to load and store `out` less often
+        x, p, q, r, s = &columns[j, start], point[j], point[j + 1], point[j + 2], point[j + 3]
         for i in range(count):
-            out[i] += (column[i] - value) * (column[i] - value)
+            out[i] += (square(x[i] - p) + square(x[i + n] - q)) + (
+                square(x[i + 2 * n] - r) + square(x[i + 3 * n] - s)
+            )
+        j += 4
+    while j < d:
+        x, p = &columns[j, start], point[j]
+        for i in range(count):
+            out[i] += square(x[i] - p)
+        j += 1
 
 
 cdef inline double position(double to_a, double to_b, double length) noexcept nogil:
@@ -97,6 +113,13 @@ cdef inline double dip_score(const Tube* tube, double row_weight) noexcept nogil
             dip = start
     return (window(tube.weight, peak) - window(tube.weight, dip)) / sqrt(
         window(tube.variance, peak) + window(tube.variance, dip) + row_weight * row_weight
+    )
+
+
+cdef inline bint is_empty(const Tube* tube) noexcept nogil:
+    """Whether the window half way along holds next to nothing."""
+    return window(tube.weight, STEPS // 2) <= EMPTY_SHARE * min(
+        window(tube.weight, 0), window(tube.weight, STEPS)
     )
 
 
@@ -212,7 +235,7 @@ cdef class Partition:
         neighbors: the nearest centres, nearest first; -1 where a third centre lies in between.
         gaps: the squared distances to them.
         """
-        cdef double[:, ::1] scratch = np.empty((self.threads, 2 * max(self.k, self.largest)))
+        cdef double[:, ::1] scratch = np.empty((self.threads, 3 * self.k))
         cdef Py_ssize_t c
         for c in prange(start, stop, nogil=True, schedule="dynamic", num_threads=self.threads):
             self.find_neighbors(c, &neighbors[c, 0], &gaps[c, 0], &scratch[threadid(), 0])
@@ -253,9 +276,14 @@ cdef class Partition:
         # No centre beyond this can be second nearest to one of the cluster's rows.
         cdef double reach = (2 * self.radii[c] + sqrt(nearest_gap)) ** 2 * (1 + 1e-9)
         cdef double total = 0, own
+        cdef Weighted* items = <Weighted*>(scratch + self.k)
         cdef Py_ssize_t start = self.starts[c], count, other, i
         if self.size(c) < 2 or self.k < 2:
             return 0
+        if self.k > RIVALS:
+            for other in range(self.k):
+                items[other] = Weighted(scratch[other], 1)
+            reach = min(reach, quantile(items, self.k, <double>RIVALS / self.k))
         while start < self.starts[c + 1]:
             count = min(<Py_ssize_t>BLOCK, self.starts[c + 1] - start)
             for i in range(count):
@@ -315,8 +343,8 @@ cdef class Partition:
         depth = dip_score(&tube, row_weight)
         if self.columns.shape[1] <= FEW_ROWS:
             gap = gap_score(along, n_a, n_a + n_b)
-        if depth <= 0:
-            return depth
+        if depth <= 0 or (depth > CLEAR_VALLEY and is_empty(&tube)):
+            return max(depth, gap)
 
         # Two cells of a structureless cloud meet in a narrow neck, which looks like a valley
         # until the rows that other clusters have in the tube are counted too.

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .. import _cpu
 from .._arrays import Float64s, Int64s
 
 from .._fences import flag_outliers
-from .._kernels.partition import Partition
 from .._progress import Reporter
 from .scores import FOR_CATEGORIES, FOR_POINTS, FULL_VALLEY, MOST_PEAK_COST, PEAK, PEAK_COST, Level
 from .sketch import Sketch
@@ -52,7 +52,7 @@ class Ladder:
         """Move to a nearby k-means partition."""
         iterations = ITERATIONS if len(centers) > SMALL_K else SMALL_K_ITERATIONS
         self.centers, self.labels = self.sketch.refine(centers, iterations)
-        self.partition = Partition(
+        self.partition = _cpu.partition.Partition(
             self.sketch.rows, self.sketch.weights, self.labels, self.centers, self.sketch.threads
         )
         self._borders: Borders | None = None
