@@ -111,7 +111,8 @@ def silhouette_sweep(problem: Problem) -> np.ndarray:
     top = min(max(20, problem.k * 3 // 2), len(np.unique(rows, axis=0)) - 1)
     fits = [KMeans(k, random_state=0).fit_predict(rows) for k in range(2, top + 1)]
     return max(
-        fits, key=lambda fit: silhouette_score(rows, fit, sample_size=SILHOUETTE_ROWS, random_state=0)
+        fits,
+        key=lambda fit: silhouette_score(rows, fit, sample_size=SILHOUETTE_ROWS, random_state=0),
     )
 
 

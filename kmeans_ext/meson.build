@@ -15,11 +15,13 @@ c_args = ['-ffp-contract=off', '-fno-math-errno', '-Wno-psabi']
 
 plain_kernels = [
   'categories',
+  'outliers',
+  'projection',
   'runtime',
 ]
 
 # These are built once for each CPU variant, and one build is chosen at import.
-vector_kernels = ['assign', 'centers', 'measure', 'seeding']
+vector_kernels = ['assign', 'centers', 'measure', 'partition', 'seeding']
 variants = {}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma']

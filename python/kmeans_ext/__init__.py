@@ -4,5 +4,6 @@ from ._cluster import cluster
 from ._clustering import Clustering
 from ._progress import Step
 from ._tables import Encoder
+from ._threshold import cluster_by_threshold
 
-__all__ = ["Clustering", "Encoder", "Step", "cluster"]
+__all__ = ["Clustering", "Encoder", "Step", "cluster", "cluster_by_threshold"]

@@ -14,11 +14,13 @@ from . import _inputs
 from ._arrays import Float64s
 from ._clustering import Clustering
 from ._dask import DaskSource
+from ._fences import learn_fences
 from ._lloyd import Fit, lloyd
 from ._local import LocalSource
 from ._optimum import search
 from ._points import SMALLEST_VALUE
 from ._progress import Progress, Reporter
+from ._search import find_k
 from ._seeding import PlusPlus, random_rows, summarize
 from ._source import RowSource
 from ._tables import Encoder, is_table
@@ -85,7 +87,10 @@ def cluster(
     if not named and encoder is None and is_table(data):
         raise ValueError("init centres are in encoded units, so with a table pass an encoder too")
     with open_source(data, weights, cosine, encoder, threads, progress) as (source, encoder):
-        if named:
+        k_scores = None
+        if named and (k is None or isinstance(k, range)):
+            centers, k_scores = choose_k(source, k, init, encoder, np.random.default_rng(seed))
+        elif named:
             centers = choose_start(
                 source, _inputs.as_k(k, source.n_rows), init, np.random.default_rng(seed)
             )
@@ -94,7 +99,7 @@ def cluster(
             if _inputs.as_k(len(centers) if k is None else k, source.n_rows) != len(centers):
                 raise ValueError(f"k is {k}, but init has {len(centers)} centres")
         fit = lloyd(source, centers, max_iter, tol)
-        model = conclude(source, fit, encoder, threads, by_size=named)
+        model = conclude(source, fit, encoder, threads, by_size=named, k_scores=k_scores)
     if model.k < len(centers):
         warnings.warn(
             f"the data has too few distinct rows for k={len(centers)}; found {model.k} clusters",
@@ -150,8 +155,24 @@ def choose_start(source: RowSource, k: int, init: str, rng: np.random.Generator)
     return search(summary, k, rng) if init == "auto" else PlusPlus(summary, k).centers(rng)
 
 
+def choose_k(
+    source: RowSource, k: range | None, init: str, encoder: Encoder | None, rng: np.random.Generator
+) -> tuple[Float64s, dict[int, float]]:
+    """Starting centres for the best K, and the score of each K tried."""
+    choice = find_k(source, k, rng, None if encoder is None else list(encoder.spans.values()))
+    if choice.centers is None or init != "auto":
+        return choose_start(source, choice.k, init, rng), choice.scores
+    return choice.centers, choice.scores
+
+
 def conclude(
-    source: RowSource, fit: Fit, encoder: Encoder | None, threads: int | None, *, by_size: bool
+    source: RowSource,
+    fit: Fit,
+    encoder: Encoder | None,
+    threads: int | None,
+    *,
+    by_size: bool,
+    k_scores: dict[int, float] | None = None,
 ) -> Clustering:
     """Drop clusters that cannot be filled, number the rest, and make the last pass."""
     centers, totals = fit.centers, fit.totals
@@ -178,7 +199,8 @@ def conclude(
         converged=fit.converged,
         metric="cosine" if source.cosine else "euclidean",
         encoder=encoder,
-        k_scores=None,
+        k_scores=k_scores,
+        _fences=learn_fences(measure.labels, measure.squared, measure.weights, len(centers)),
         _threads=threads,
     )
     if isinstance(source, DaskSource):

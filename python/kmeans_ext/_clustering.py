@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from . import _inputs, _nearest
-from ._arrays import Floats, Int64s
+from ._arrays import Float64s, Floats, Int64s
 from ._dask import map_rows, whole_rows
+from ._fences import outlying_rows
 from ._points import Points, Reference
 from ._tables import Encoder, is_table
 from ._threads import thread_count
@@ -51,6 +52,7 @@ class Clustering:
     metric: str
     encoder: Encoder | None
     k_scores: Mapping[int, float] | None
+    _fences: Float64s  # each cluster's outlier threshold, as a Euclidean distance
     _threads: int | None = None
 
     def __post_init__(self) -> None:
@@ -94,6 +96,10 @@ class Clustering:
         """Rows x K distances, not squared; for the cosine, 1 - cosine."""
         function = partial(_nearest.all_distances, squared=False)
         return self._by_rows(function, data, np.float64, self.k)
+
+    def outliers(self, data: Any) -> Any:
+        """A mask of the rows unusually far from their centre, by its cluster's spread in the fit."""
+        return self._by_rows(partial(outlying_rows, fences=self._fences), data, np.bool_)
 
     def _by_rows(
         self, function: Callable[[Points, Reference, int], Any], data: Any, dtype: Any, *width: int

@@ -60,7 +60,9 @@ class Ladder:
     def grow(self, target: int, *, drop_strays: bool = False) -> None:
         """Split clusters, half of them at a time, until there are `target` or none will split."""
         while (k := len(self.centers)) < target:
-            worst = np.argsort(-self.partition.errors, kind="stable")[: min(target - k, (k + 1) // 2)]
+            worst = np.argsort(-self.partition.errors, kind="stable")[
+                : min(target - k, (k + 1) // 2)
+            ]
             halves = np.empty((len(worst), 2, self.centers.shape[1]))
             self.partition.split(worst, halves)
             divided = (halves[:, 0] != halves[:, 1]).any(1)
@@ -116,8 +118,8 @@ class Ladder:
         _, first = np.unique(np.minimum(own, other) * k + np.maximum(own, other), return_index=True)
         own, rank, other = own[first], rank[first], other[first]
         pairs = np.stack([own, other], axis=1)
-        valleys = np.empty(len(pairs))
-        for start in range(0, len(pairs), step):
+        valleys = np.zeros(len(pairs))
+        for start in range(0, len(pairs) if self.recipe.valleys else 0, step):
             partition.valleys(pairs[start : start + step], valleys[start : start + step])
         weakest = np.full(k, np.inf)
         np.minimum.at(weakest, pairs.ravel(), valleys.repeat(2))
@@ -139,9 +141,16 @@ class Ladder:
         while level.k > target and self._borders is not None:
             if (merit := level.merit(self.recipe)) > best_merit:
                 best_k, best_merit = level.k, merit
-            # Hurry through pieces of clusters, and once well past the best K.
-            hurry = max(self._borders.n_unfenced // 2, min((best_k - level.k) // 2, level.k // 4))
-            self._merge(self._borders, level.k - self._next_k(level.k, hurry, target), spare_valleys)
+            # Hurry through pieces of clusters, and once well past the best K. Some pieces have a
+            # shallow valley by chance, so the first pass hurries through weak fences too.
+            hurry = max(
+                self._borders.n_unfenced // 2,
+                int(level.k * (1 - level.fenced) / 4) if spare_valleys else 0,
+                min(best_k - level.k, level.k // 2),
+            )
+            self._merge(
+                self._borders, level.k - self._next_k(level.k, hurry, target), spare_valleys
+            )
             level = self.record()
 
     def _next_k(self, k: int, hurry: int, target: int) -> int:

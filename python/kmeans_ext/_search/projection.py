@@ -42,30 +42,28 @@ class Projector:
             kernel.add_transposed_products(self.points, self.origin, part.start, factors[part], out)
         return out
 
-    def blocks(
-        self, indices: Int64s, columns: Int64s
-    ) -> Iterator[Float64s]:
+    def blocks(self, indices: Int64s, columns: Int64s) -> Iterator[Float64s]:
         """Some columns of some rows, dense, a few rows at a time."""
         step = max(1, BLOCK_VALUES // self.points.n_columns)
         for start in range(0, len(indices), step):
             yield self.points.read(indices[start : start + step])[:, columns]
 
-    def means(
-        self, indices: Int64s, labels: Int32s, weights: Float64s
-    ) -> Float64s:
+    def means(self, indices: Int64s, labels: Int32s, weights: Float64s) -> Float64s:
         """The weighted mean of the rows `indices` with each label. Every label must occur."""
         masses = np.bincount(labels, weights)
         out = np.zeros((len(masses), self.points.n_columns))
-        kernel.add_by_label(self.points, self.origin, indices, labels, weights / masses[labels], out)
+        kernel.add_by_label(
+            self.points, self.origin, indices, labels, weights / masses[labels], out
+        )
         out += self.origin
         return out
 
-    def principal(
-        self, indices: Int64s, weights: Float64s, start: Float64s
-    ) -> Float64s:
+    def principal(self, indices: Int64s, weights: Float64s, start: Float64s) -> Float64s:
         """The rows `indices` on their leading axes, found from one random `start` row for each."""
         shares, scores = weights / weights.sum(), start
-        rounds = CALL_WORK // (self.points.n_rows * max(self.points.longest_row, 1) * start.shape[1])
+        rounds = CALL_WORK // (
+            self.points.n_rows * max(self.points.longest_row, 1) * start.shape[1]
+        )
         for _ in range(min(max(rounds, FEWEST_ROUNDS), MOST_ROUNDS)):
             scores -= np.einsum("i,ij->j", shares, scores)
             scores *= shares[:, None] / (np.abs(scores).max() or 1)

@@ -18,9 +18,9 @@ from .scores import LEAD, score_levels
 from .sketch import Distinct, Sketch
 
 # The first ceiling on the number of cells, and its growth while the data asks for more.
-FIRST_CELLS, CATEGORY_CELLS, CELL_GROWTH = 320, 64, 2.5
+FIRST_CELLS, CATEGORY_CELLS, CELL_GROWTH = 240, 40, 2.5
 # Rows sampled for a cell; those that a cell usually needs; and the fewest it can have.
-SAMPLE_PER_CELL, USUAL_CELL, LEAST_CELL = 50, 12, 3
+SAMPLE_PER_CELL, USUAL_CELL, LEAST_CELL = 50, 20, 3
 # An answer above this share of the cells may be cut short by them.
 NEAR_CEILING = 0.75
 # A level is evidence of clusters once its fences have this mean strength.
@@ -49,7 +49,9 @@ def find_k(
 ) -> Choice:
     """Choose K within `allowed`. `spans` are a table's columns among the points'."""
     source.reporter.report("finding K", 0)
-    search = Search(_as_allowed(allowed, source.n_rows), spans, rng, source.threads, source.reporter)
+    search = Search(
+        _as_allowed(allowed, source.n_rows), spans, rng, source.threads, source.reporter
+    )
     most_rows = samples.most_rows(source)
     cells = max(FIRST_CELLS, search.least_cells)
     while True:
@@ -81,7 +83,12 @@ class Search:
     """Searches one sample at a time."""
 
     def __init__(
-        self, allowed: range, spans: Sequence[slice] | None, rng: np.random.Generator, threads: int, reporter: Reporter
+        self,
+        allowed: range,
+        spans: Sequence[slice] | None,
+        rng: np.random.Generator,
+        threads: int,
+        reporter: Reporter,
     ) -> None:
         self.allowed, self.spans, self.rng, self.threads = allowed, spans, rng, threads
         self.reporter = reporter
@@ -110,15 +117,18 @@ class Search:
         if columns is None and len(distinct) in self.allowed and _are_repeats(distinct, sketch):
             return self._every_row(distinct)
 
-        ladder = self._climb(sketch, min(cells, CATEGORY_CELLS) if categorical else cells, more_rows)
+        ladder = self._climb(
+            sketch, min(cells, CATEGORY_CELLS) if categorical else cells, more_rows
+        )
         if ladder is None:
             return None
         scores = self._scores(ladder)
-        if scores:
+        if 1 in self.allowed:
+            structured = structured or self._has_structure(ladder, independent=columns is not None)
+        if scores and (structured or 1 not in self.allowed):
             self._look_again(ladder, max(scores, key=scores.__getitem__))
             scores = self._scores(ladder)
         if 1 in self.allowed:
-            structured = structured or self._has_structure(ladder, independent=columns is not None)
             best = max(scores.values(), default=0.0)
             scores = {1: min(0.0, best - LEAD) if structured else best + LEAD} | scores
         if not scores:
@@ -166,10 +176,11 @@ class Search:
 
     def _look_again(self, ladder: Ladder, k: int) -> None:
         """Pass the best K once more, merging by inertia alone: this mends poor optima near it."""
-        top = min(k + max(SECOND_LOOK, k // SMALL_K), max(ladder.levels))
+        above = min((other for other in ladder.levels if other > k), default=k)
+        below = max(other for other in ladder.levels if other < k)
         ladder.settle(ladder.levels[k].centers)
-        ladder.grow(top)
-        ladder.prune(max(2, k - SECOND_LOOK), spare_valleys=False)
+        ladder.grow(min(max(above, k + SECOND_LOOK), max(ladder.levels)))
+        ladder.prune(max(2, min(below, k - SECOND_LOOK)), spare_valleys=False)
 
     def _has_structure(self, ladder: Ladder, *, independent: bool) -> bool:
         """Clear valleys prove clusters. Lesser signs do so only if the columns are dependent."""

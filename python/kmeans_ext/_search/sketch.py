@@ -26,7 +26,9 @@ class Distinct:
     def __init__(self, points: Points, rng: np.random.Generator, threads: int) -> None:
         self.points, self.threads = points, threads
         probes = points.read(np.linspace(0, points.n_rows - 1, ORIGIN_ROWS).astype(np.int64))
-        origin = np.zeros(points.n_columns) if points.cosine else np.sort(probes, 0)[ORIGIN_ROWS // 2]
+        origin = (
+            np.zeros(points.n_columns) if points.cosine else np.sort(probes, 0)[ORIGIN_ROWS // 2]
+        )
         self.projector = Projector(points, origin, threads)
         keys = self.projector.times(rng.normal(size=(points.n_columns, 1)))[:, 0]
         weights = np.ones(points.n_rows) if points.weights is None else points.weights
@@ -98,11 +100,11 @@ class Sketch:
 
     def _open(self) -> None:
         uniform = self.weights.min() == self.weights.max()
-        self._source = LocalSource(Points(self.rows, None if uniform else self.weights), self.threads)
+        self._source = LocalSource(
+            Points(self.rows, None if uniform else self.weights), self.threads
+        )
 
-    def refine(
-        self, centers: Float64s, iterations: int
-    ) -> tuple[Float64s, Int32s]:
+    def refine(self, centers: Float64s, iterations: int) -> tuple[Float64s, Int32s]:
         """Centres after some of Lloyd's iterations, none of them empty, and each row's label."""
         fit = lloyd(self._source, centers, iterations, 0)
         centers, labels, used = fit.centers, self._source.labels, fit.totals.sizes > 0

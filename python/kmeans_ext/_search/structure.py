@@ -68,9 +68,7 @@ class Shape:
         return cls(bool(skewed), bool(flatness > SIGNIFICANT), kurtosis)
 
 
-def _standardise(
-    positions: Float64s, weights: Float64s
-) -> tuple[Float64s, Float64s, float]:
+def _standardise(positions: Float64s, weights: Float64s) -> tuple[Float64s, Float64s, float]:
     """Clipped z-scores, each row's share of the weight, and the effective number of rows."""
     shares = weights / weights.sum()
     offsets = positions - np.median(positions)
