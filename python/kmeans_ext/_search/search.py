@@ -25,6 +25,8 @@ SAMPLE_PER_CELL, USUAL_CELL, LEAST_CELL = 50, 20, 3
 NEAR_CEILING = 0.75
 # A level is evidence of clusters once its fences have this mean strength.
 FENCED = 0.5
+# At the ceiling, where cells are large, this much is already well above chance.
+PARTLY_FENCED = 0.3
 # A few valleys reach that by chance, so to be proof on their own they need this / K^1.5 more.
 CHANCE_FENCE = 1.15
 # The second pass covers this many values of K on each side of the best, at least.
@@ -159,7 +161,7 @@ class Search:
             top = ladder.record()
             may_grow = top.k >= cells * NEAR_CEILING and cells < min(most, self.allowed[-1])
             # Cells that are mostly fenced are whole clusters, or several, and not yet pieces.
-            if not (may_grow and top.fenced >= FENCED and not sketch.categorical):
+            if not (may_grow and top.fenced >= (FENCED if cells < ceiling else PARTLY_FENCED)):
                 ladder.prune(1, spare_valleys=True)
                 scores = self._scores(ladder)
                 if not may_grow or max(scores, key=scores.__getitem__, default=0) <= (
