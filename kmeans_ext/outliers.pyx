@@ -88,6 +88,10 @@ def learn_fences(
                 start = ends[j]
 
 
+cdef inline double value_at(const Row* row, Py_ssize_t at) noexcept nogil:
+    return (<const float*>row.values)[at] if row.single else (<const double*>row.values)[at]
+
+
 def sum_attributes(points, Py_ssize_t start, double[::1] out):
     """The sum of each of the rows start, start + 1, ..., in column order."""
     cdef Rows rows = describe_rows(points)
@@ -99,9 +103,7 @@ def sum_attributes(points, Py_ssize_t start, double[::1] out):
             row = read_row(&rows, start + at, &buffer[0])
             out[at] = 0
             for c in range(row.count):
-                out[at] += (
-                    (<const float*>row.values)[c] if row.single else (<const double*>row.values)[c]
-                )
+                out[at] += value_at(&row, c)
 
 
 @cython.final
@@ -197,7 +199,7 @@ cdef class Leftovers:
         cdef double value, total, added
         for at in range(row.count):
             c = at if row.columns == NULL else row.columns[at]
-            value = (<const float*>row.values)[at] if row.single else (<const double*>row.values)[at]
+            value = value_at(&row, at)
             if not entering:
                 value = -value
             total = self.sums[c] + value

@@ -7,7 +7,6 @@ import numpy as np
 
 from .. import _cpu
 from .._arrays import Float64s, Int64s
-
 from .._fences import flag_outliers
 from .._progress import Reporter
 from .scores import FOR_CATEGORIES, FOR_POINTS, FULL_VALLEY, MOST_PEAK_COST, PEAK, PEAK_COST, Level

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from .._arrays import Float64s, Int32s, Int64s
-
 from .._kernels import projection as kernel
 from .._points import Points
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._arrays import Float64s
-
 from .._inputs import as_k
 from .._points import Points
 from .._progress import Reporter

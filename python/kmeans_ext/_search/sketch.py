@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arrays import Float64s, Int32s, Int64s
-
 from .. import _nearest
+from .._arrays import Float64s, Int32s, Int64s
 from .._lloyd import lloyd
 from .._local import LocalSource
 from .._points import Points

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._arrays import Float64s, Int64s
-
 from .sketch import Distinct, Sketch
 
 # The test of independence sees this many rows, and about as many pairs as this many columns make.
