@@ -98,7 +98,7 @@ class Clustering:
         return self._by_rows(function, data, np.float64, self.k)
 
     def outliers(self, data: Any) -> Any:
-        """A mask of the rows unusually far from their centre, by its cluster's spread in the fit."""
+        """A mask of rows unusually far from their centre, by its cluster's spread in the fit."""
         return self._by_rows(partial(outlying_rows, fences=self._fences), data, np.bool_)
 
     def _by_rows(

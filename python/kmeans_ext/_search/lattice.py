@@ -19,7 +19,7 @@ def is_crowded(rows: Float64s, rng: np.random.Generator) -> bool:
     Equal rows are then separate observations that rounding brought together. Elsewhere they are
     copies of one observation, and no more evidence of a cluster than it is.
     """
-    strides = rng.integers(1 << 62, size=rows.shape[1])
+    strides = rng.integers(0, 1 << 62, rows.shape[1], np.int64)
     keys = np.zeros(len(rows), np.int64)
     for column, stride in zip(rows.T, strides, strict=True):
         values, ranks = np.unique(column, return_inverse=True)

@@ -33,8 +33,10 @@ def most_rows(source: RowSource) -> int:
 
 def draw(source: RowSource, count: int, rng: np.random.Generator) -> Points:
     """A random sample, or the rows themselves if it would hold them all."""
-    whole = isinstance(source, LocalSource) and count >= source.n_rows
-    sample = source.points if whole else source.sample(count, rng)
+    if isinstance(source, LocalSource) and count >= source.n_rows:
+        sample = source.points
+    else:
+        sample = source.sample(count, rng)
     try:
         sample.check_values()
     except ValueError:

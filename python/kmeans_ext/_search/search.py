@@ -14,7 +14,7 @@ from . import samples, structure
 from .ladder import SHORT_RANGE, SMALL_K, Ladder
 from .lattice import FEW_VALUES
 from .scores import LEAD, score_levels
-from .sketch import Distinct, Sketch
+from .sketch import FEW_ROWS, Distinct, Sketch
 
 # The first ceiling on the number of cells, and its growth while the data asks for more.
 FIRST_CELLS, CATEGORY_CELLS, CELL_GROWTH = 240, 40, 2.5
@@ -173,7 +173,8 @@ class Search:
 
     def _scores(self, ladder: Ladder) -> dict[int, float]:
         scores = score_levels(ladder.levels, ladder.recipe)
-        return {k: score for k, score in scores.items() if k in self.allowed}
+        most = len(ladder.sketch.distinct)
+        return {k: score for k, score in scores.items() if k in self.allowed and k <= most}
 
     def _look_again(self, ladder: Ladder, k: int) -> None:
         """Pass the best K once more, merging by inertia alone: this mends poor optima near it."""
@@ -186,7 +187,7 @@ class Search:
     def _has_structure(self, ladder: Ladder, *, independent: bool) -> bool:
         """Clear valleys prove clusters. Lesser signs do so only if the columns are dependent."""
         sketch, levels = ladder.sketch, ladder.levels.values()
-        margin = CHANCE_FENCE if len(sketch.rows) > 2 * SMALL_K else 0
+        margin = CHANCE_FENCE if len(sketch.rows) > FEW_ROWS else 0
         if any(level.fenced >= FENCED + margin / level.k**1.5 for level in levels):
             return True
         faint_valleys = any(level.fenced >= FENCED for level in levels)

@@ -17,6 +17,10 @@ from .projection import Projector
 WIDTH = 32
 # The origin is the median of this many rows, so that one wild row cannot be it.
 ORIGIN_ROWS = 9
+# This few rows cannot show that their values are rounded, or fill a test's counts.
+FEW_ROWS = 32
+# With fewer values in the sketch, waking threads costs more than they save.
+THREADED_VALUES = 1 << 15
 
 
 class Distinct:
@@ -35,7 +39,7 @@ class Distinct:
         if not len(live):  # only zero rows under the cosine
             live = np.flatnonzero(weights > 0)
         _, first, groups = np.unique(keys[live], return_index=True, return_inverse=True)
-        counts, masses = np.bincount(groups), np.bincount(groups, weights[live])
+        counts, masses = np.bincount(groups), np.bincount(groups, weights[live]).astype(np.float64)
         self.mean = self.projector.means(live[first], np.zeros(len(first), np.int32), masses)
         # Distance from the mean also survives reordered columns and renamed categories.
         reference = points.reference(self.mean, threads)
@@ -91,10 +95,12 @@ class Sketch:
             unit = max((weights / distinct.counts).min(), weights.sum() / most_rows)
             copies = np.maximum(np.rint(weights / unit), 1).astype(np.intp)
         self.rows, self.owners = rows.repeat(copies, axis=0), distinct.indices.repeat(copies)
-        if rounded:
+        if rounded and len(self.rows) > FEW_ROWS:
             lattice.spread_out(self.rows, rng)
         self.weights = np.maximum((weights / copies).repeat(copies), 1e-100)
         self.weights /= self.weights.mean()
+        if self.rows.size < THREADED_VALUES:
+            self.threads = 1
         self._open()
 
     def _open(self) -> None:

@@ -85,8 +85,10 @@ class Columns:
 
     def __init__(self, distinct: Distinct, spans: Sequence[slice]) -> None:
         self.spans = spans
-        kept = slice(None, None, -(-len(distinct) // TEST_ROWS))
-        self.counts, self.weights = distinct.counts[kept], distinct.weights[kept]
+        stride = -(-int(distinct.counts.sum()) // TEST_ROWS)
+        kept = np.arange(len(distinct)).repeat(distinct.counts)[::stride]
+        self.weights: Float64s = distinct.weights[kept] / distinct.counts[kept]
+        self.copies = np.bincount(kept)[kept]
         widths = [span.stop - span.start for span in spans]
         chosen = np.concatenate([np.arange(span.start, span.stop) for span in spans])
         # Irrational factors give different categories different sums.
@@ -95,7 +97,7 @@ class Columns:
         blocks = distinct.projector.blocks(distinct.indices[kept], chosen)
         self.keys = np.concatenate([np.add.reduceat(b * factors, starts, axis=1) for b in blocks]).T
         self.categorical = [
-            width > 1 or len(np.unique(keys)) <= min(MOST_CATEGORIES, self.counts.sum() // 2)
+            width > 1 or len(np.unique(keys)) <= min(MOST_CATEGORIES, len(kept) // 2)
             for width, keys in zip(widths, self.keys, strict=True)
         ]
 
@@ -116,7 +118,7 @@ class Columns:
     def dependent(self, *, merged: bool = False) -> bool:
         """Whether any columns go together. If `merged`, equal rows are one observation."""
         shares = self.weights / self.weights.sum()
-        n_rows = float(1 / np.sum(shares**2 / (1 if merged else self.counts)))
+        n_rows = float(1 / np.sum(shares**2 * (self.copies if merged else 1)))
         pairs = zip(self.keys, self.categorical, strict=True)
         codes = [_code(keys, categorical, shares, n_rows) for keys, categorical in pairs]
         return _are_dependent([code for code in codes if code.any()], shares, n_rows)
