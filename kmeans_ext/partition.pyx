@@ -33,6 +33,8 @@ cdef enum:
     BINS = STEPS + WINDOW
     # A dip is looked for this many bins or more from each median.
     DIP_MARGIN = 3
+    # A cluster's median and a tube's radius are taken from about this many rows, evenly spaced.
+    QUANTILE_ROWS = 64
     # Up to this many rows, counts are too small to show a valley, and an empty gap counts too.
     FEW_ROWS = 40
 
@@ -49,6 +51,7 @@ cdef struct Tube:
     double length
     double first
     double last
+    double bins_per_unit
     double squared_radius
     double weight[BINS]
     double variance[BINS]
@@ -84,13 +87,13 @@ cdef inline void measure_block(
 
 cdef inline double position(double to_a, double to_b, double length) noexcept nogil:
     """Where a row falls on the line from a to b, given its squared distances to them."""
-    return (to_a - to_b + length * length) / (2 * length)
+    return (to_a - to_b + length * length) * (0.5 / length)
 
 
 cdef inline void count_row(Tube* tube, double along, double across, double weight) noexcept nogil:
     cdef double place
     if across <= tube.squared_radius:
-        place = (along - tube.first) / (tube.last - tube.first) * STEPS + WINDOW // 2
+        place = (along - tube.first) * tube.bins_per_unit + WINDOW // 2
         if 0 <= place < BINS:
             tube.weight[<int>place] += weight
             tube.variance[<int>place] += weight * weight
@@ -104,14 +107,14 @@ cdef inline double window(const double* bins, int start) noexcept nogil:
     return total
 
 
-cdef inline double dip_score(const Tube* tube, double row_weight) noexcept nogil:
-    """The z-score of the emptiest window in the middle against the lighter end."""
+cdef inline double dip_score(const Tube* tube, double row_weight, double share) noexcept nogil:
+    """The z-score of the emptiest window in the middle against `share` of the lighter end."""
     cdef int peak = 0 if window(tube.weight, 0) <= window(tube.weight, STEPS) else STEPS
     cdef int dip = DIP_MARGIN, start
     for start in range(DIP_MARGIN + 1, STEPS - DIP_MARGIN + 1):
         if window(tube.weight, start) < window(tube.weight, dip):
             dip = start
-    return (window(tube.weight, peak) - window(tube.weight, dip)) / sqrt(
+    return (share * window(tube.weight, peak) - window(tube.weight, dip)) / sqrt(
         window(tube.variance, peak) + window(tube.variance, dip) + row_weight * row_weight
     )
 
@@ -206,7 +209,7 @@ cdef class Partition:
     cdef inline double left_out(self, Py_ssize_t c, Py_ssize_t i) noexcept nogil:
         """Row i's squared distance to the mean of the rest of its cluster."""
         cdef double rest = self.mass[c] - self.weights[i]
-        return self.own[i] * (self.mass[c] / rest) ** 2 if rest > 0 else self.own[i]
+        return self.own[i] * square(self.mass[c] / rest) if rest > 0 else self.own[i]
 
     def typical_distance(self):
         """The median distance from a row to its centre."""
@@ -300,20 +303,22 @@ cdef class Partition:
             start += count
         return total / self.mass[c]
 
-    def valleys(self, const Py_ssize_t[:, ::1] pairs, double[::1] depths):
-        """Fill `depths` with the z-score of the dip in density between each pair of clusters."""
+    def valleys(self, const Py_ssize_t[:, ::1] pairs, double share, double[::1] depths):
+        """Fill `depths` with the z-score of the dip in density between each pair of clusters.
+
+        Only a fall to below `share` of the lighter cluster's density counts as a dip.
+        """
         cdef Py_ssize_t room = 2 * self.largest, p
-        cdef double[:, ::1] scratch = np.empty((self.threads, 4 * room + 2 * self.k))
+        cdef double[:, ::1] scratch = np.empty((self.threads, 2 * room + 2 * self.k))
         for p in prange(pairs.shape[0], nogil=True, schedule="dynamic", num_threads=self.threads):
-            depths[p] = self.valley(pairs[p, 0], pairs[p, 1], &scratch[threadid(), 0], room)
+            depths[p] = self.valley(pairs[p, 0], pairs[p, 1], share, &scratch[threadid(), 0], room)
 
     cdef double valley(
-        self, Py_ssize_t a, Py_ssize_t b, double* scratch, Py_ssize_t room
+        self, Py_ssize_t a, Py_ssize_t b, double share, double* scratch, Py_ssize_t room
     ) noexcept nogil:
         cdef double* along = scratch
         cdef double* across = scratch + room
-        cdef Weighted* items = <Weighted*>(scratch + 2 * room)
-        cdef double* gaps_a = scratch + 4 * room
+        cdef double* gaps_a = scratch + 2 * room
         cdef double* gaps_b = gaps_a + self.k
         cdef Py_ssize_t n_a = self.size(a), n_b = self.size(b), i, c
         cdef double row_weight = min(self.mass[a] / n_a, self.mass[b] / n_b), depth
@@ -326,21 +331,18 @@ cdef class Partition:
         if min(n_a, n_b) < 2 or tube.length == 0:
             return 0
 
-        tube.first = self.place_members(a, b, False, tube.length, along, across, items)
-        tube.last = self.place_members(
-            b, a, True, tube.length, along + n_a, across + n_a, items + n_a
-        )
+        tube.first = self.place_members(a, b, False, tube.length, along, across)
+        tube.last = self.place_members(b, a, True, tube.length, along + n_a, across + n_a)
         if tube.last <= tube.first:
             return 0
-        for i in range(n_a + n_b):
-            items[i].value = across[i]
-            items[i].weight = self.weights[self.member(a, b, i)]
-        tube.squared_radius = quantile(items, n_a + n_b, TUBE_SHARE) + TUBE_SLACK * tube.length**2
+        tube.squared_radius = self.quantile_of(a, b, across, n_a + n_b, TUBE_SHARE)
+        tube.squared_radius += TUBE_SLACK * tube.length**2
+        tube.bins_per_unit = STEPS / (tube.last - tube.first)
         for i in range(BINS):
             tube.weight[i] = tube.variance[i] = 0
         for i in range(n_a + n_b):
             count_row(&tube, along[i], across[i], self.weights[self.member(a, b, i)])
-        depth = dip_score(&tube, row_weight)
+        depth = dip_score(&tube, row_weight, share)
         if self.columns.shape[1] <= FEW_ROWS:
             gap = gap_score(along, n_a, n_a + n_b)
         if depth <= 0 or (depth > CLEAR_VALLEY and is_empty(&tube)):
@@ -353,7 +355,7 @@ cdef class Partition:
         for c in range(self.k):
             if c != a and c != b and self.may_enter(&tube, c, gaps_a[c], gaps_b[c]):
                 self.count_visitors(&tube, c, a, b, along, across)
-        return max(dip_score(&tube, row_weight), gap)
+        return max(dip_score(&tube, row_weight, share), gap)
 
     cdef inline Py_ssize_t member(self, Py_ssize_t a, Py_ssize_t b, Py_ssize_t i) noexcept nogil:
         """The i-th of a's rows followed by b's."""
@@ -361,7 +363,7 @@ cdef class Partition:
 
     cdef double place_members(
         self, Py_ssize_t c, Py_ssize_t other, bint at_far_end, double length,
-        double* along, double* across, Weighted* items,
+        double* along, double* across,
     ) noexcept nogil:
         """Place c's rows along the line and across it (squared); return their median position.
 
@@ -377,8 +379,18 @@ cdef class Partition:
             along[i] = position(self.left_out(c, row), to_other, length)
             if at_far_end:
                 along[i] = length - along[i]
-            items[i] = Weighted(along[i], self.weights[row])
-        return quantile(items, self.size(c), 0.5)
+        return self.quantile_of(c, c, along, self.size(c), 0.5)
+
+    cdef inline double quantile_of(
+        self, Py_ssize_t a, Py_ssize_t b, const double* values, Py_ssize_t count, double share
+    ) noexcept nogil:
+        """A weighted quantile of values that belong to a's rows followed by b's."""
+        cdef Weighted items[2 * QUANTILE_ROWS]
+        cdef Py_ssize_t stride = max(1, count // QUANTILE_ROWS), i, at
+        for i in range(count // stride):
+            at = i * stride + stride // 2
+            items[i] = Weighted(values[at], self.weights[self.member(a, b, at)])
+        return quantile(items, count // stride, share)
 
     cdef inline bint may_enter(
         self, const Tube* tube, Py_ssize_t c, double to_a, double to_b

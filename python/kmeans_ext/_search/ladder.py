@@ -9,12 +9,12 @@ from .. import _cpu
 from .._arrays import Float64s, Int64s
 from .._fences import flag_outliers
 from .._progress import Reporter
-from .scores import FOR_CATEGORIES, FOR_POINTS, FULL_VALLEY, MOST_PEAK_COST, PEAK, PEAK_COST, Level
+from .scores import FULL_VALLEY, MOST_PEAK_COST, PEAK, PEAK_COST, Level, Recipe
 from .sketch import Sketch
 
 # Up to this K every value is tried, with more iterations, since most answers lie there.
-SMALL_K = 16
-ITERATIONS, SMALL_K_ITERATIONS = 3, 10
+SMALL_K = 14
+ITERATIONS, SMALL_K_ITERATIONS = 2, 8
 NEIGHBORS = 3  # as in partition.pyx
 # A cluster of fewer rows, this many typical distances from every other centre, is stray rows.
 FEW_ROWS, STRAY_DISTANCE = 4, 10
@@ -41,9 +41,9 @@ class Borders:
 class Ladder:
     """Holds the current centres, and the best level seen at each K."""
 
-    def __init__(self, sketch: Sketch, allowed: range, reporter: Reporter) -> None:
+    def __init__(self, sketch: Sketch, recipe: Recipe, allowed: range, reporter: Reporter) -> None:
         self.sketch, self.allowed, self.reporter = sketch, allowed, reporter
-        self.recipe = FOR_CATEGORIES if sketch.categorical else FOR_POINTS
+        self.recipe = recipe
         self.levels: dict[int, Level] = {}
         self.settle(sketch.rows[:1])
 
@@ -98,7 +98,7 @@ class Ladder:
         return level
 
     def _better(self, old: Level, new: Level) -> Level:
-        if self.sketch.categorical:
+        if not self.recipe.valleys:
             return min(old, new, key=lambda level: level.inertia)
         return max(old, new, key=lambda level: level.merit(self.recipe))
 
@@ -119,7 +119,8 @@ class Ladder:
         pairs = np.stack([own, other], axis=1)
         valleys = np.zeros(len(pairs))
         for start in range(0, len(pairs) if self.recipe.valleys else 0, step):
-            partition.valleys(pairs[start : start + step], valleys[start : start + step])
+            part = slice(start, start + step)
+            partition.valleys(pairs[part], self.recipe.dip_share, valleys[part])
         weakest = np.full(k, np.inf)
         np.minimum.at(weakest, pairs.ravel(), valleys.repeat(2))
         costs = gaps[own, rank] / (1 / masses[own] + 1 / masses[other])

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from .._arrays import Float64s
+from .._arrays import Float64s, Int64s
 
-# A value is spread over the gap to its nearer neighbour, up to this many of its column's least
-# gaps. That suits a rescaled lattice, and leaves a true gap open.
-WIDEST_STEP = 4
+# A gap over this many times the gaps beside it is a true one, and no step of a lattice. The
+# allowance is for lattices that an encoder has bent.
+WIDEST_STEP = 2.5
 # A column with this few values may name groups, not measure something.
 FEW_VALUES = 5
 # It does if its step is this many times the spread of all columns with much finer steps.
@@ -19,10 +19,10 @@ def is_crowded(rows: Float64s, rng: np.random.Generator) -> bool:
     Equal rows are then separate observations that rounding brought together. Elsewhere they are
     copies of one observation, and no more evidence of a cluster than it is.
     """
-    strides = rng.integers(0, 1 << 62, rows.shape[1], np.int64)
+    strides = rng.integers(0, 1 << 62, (rows.shape[1],))
     keys = np.zeros(len(rows), np.int64)
-    for column, stride in zip(rows.T, strides, strict=True):
-        values, ranks = np.unique(column, return_inverse=True)
+    for at, stride in enumerate(strides):
+        values, ranks = np.unique(rows[:, at], return_inverse=True)
         if len(values) > 1:
             gaps = np.diff(values)
             places = np.cumsum(np.append(0, 1 + (gaps > WIDEST_STEP * gaps.min())))
@@ -45,6 +45,12 @@ def spread_out(rows: Float64s, rng: np.random.Generator) -> None:
         finer = variances[steps * GROUP_STEP**2 < step].sum()
         if len(values) <= FEW_VALUES and 0 < finer * GROUP_STEP**2 < step**2:
             continue
-        gaps = np.concatenate([[np.inf], np.diff(values), [np.inf]])
-        widths = np.minimum(gaps[:-1], gaps[1:]).clip(max=WIDEST_STEP * step)
-        column += rng.uniform(-0.5, 0.5, len(column)) * widths[ranks]
+        column += _offsets(np.diff(values), ranks, rng)
+
+
+def _offsets(gaps: Float64s, ranks: Int64s, rng: np.random.Generator) -> Float64s:
+    """Random moves of up to half the gap on each side of a value."""
+    beside = np.concatenate([[np.inf], gaps, [np.inf]])
+    gaps = np.minimum(gaps, WIDEST_STEP * np.minimum(beside[:-2], beside[2:]))
+    below, above = np.append(gaps[0], gaps)[ranks], np.append(gaps, gaps[-1])[ranks]
+    return (rng.random(len(ranks)) * (below + above) - below) / 2

@@ -7,22 +7,27 @@ import numpy as np
 
 from .._arrays import Float64s, Int64s
 
+# The weights of a score's terms, beside the silhouette's 1. They were fitted on several hundred
+# generated, benchmark and real problems, and lie on a plateau: a fifth more or less changes little.
+VALLEY_WEIGHT, BEND_WEIGHT = 0.75, 0.2
+# Among hundreds of values of K, one scores well by chance. This outweighs that luck.
+LOG_K_WEIGHT = 0.05
+
 
 @dataclass(frozen=True)
 class Recipe:
-    """The weights of a score's terms, beside the silhouette's weight of 1."""
+    """How valleys count in one kind of data."""
 
-    valleys: float
-    bend: float
-    # Among hundreds of values of K, one scores well by chance. This outweighs that luck.
-    log_k: float
+    valleys: float  # their weight
+    dip_share: float = 1.0  # density must fall below this share of a cluster's own
 
 
-# Fitted on several hundred generated, benchmark and real problems. They lie in the middle of a
-# plateau: a fifth more or less changes few answers.
-FOR_POINTS = Recipe(valleys=0.75, bend=0.15, log_k=0.05)
+FOR_POINTS = Recipe(VALLEY_WEIGHT)
+# The encoder pulls in the ends of a numeric column, which gives an evenly spread one a shallow dip
+# in the middle. So independent columns need a deep one.
+FOR_INDEPENDENT_COLUMNS = Recipe(VALLEY_WEIGHT, dip_share=0.65)
 # Any two categories have a valley between them, so in a table of them valleys say nothing.
-FOR_CATEGORIES = Recipe(valleys=0.0, bend=0.15, log_k=0.08)
+FOR_CATEGORIES = Recipe(0.0)
 
 # A valley with this z-score fences a cluster off in full.
 FULL_VALLEY = 2.5
@@ -74,7 +79,7 @@ def score_levels(levels: Mapping[int, Level], recipe: Recipe) -> dict[int, float
     scores: dict[int, float] = {}
     for k, bend in zip(ks[1:], bends.tolist(), strict=True):
         level = levels[k]
-        scores[k] = level.merit(recipe) + recipe.bend * bend - recipe.log_k * np.log(k)
+        scores[k] = level.merit(recipe) + BEND_WEIGHT * bend - LOG_K_WEIGHT * np.log(k)
         # A small remote group hardly moves any average, yet it is a cluster.
         if (
             recipe.valleys

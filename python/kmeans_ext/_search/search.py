@@ -13,13 +13,13 @@ from .._source import RowSource
 from . import samples, structure
 from .ladder import SHORT_RANGE, SMALL_K, Ladder
 from .lattice import FEW_VALUES
-from .scores import LEAD, score_levels
+from .scores import FOR_CATEGORIES, FOR_INDEPENDENT_COLUMNS, FOR_POINTS, LEAD, Recipe, score_levels
 from .sketch import FEW_ROWS, Distinct, Sketch
 
 # The first ceiling on the number of cells, and its growth while the data asks for more.
-FIRST_CELLS, CATEGORY_CELLS, CELL_GROWTH = 240, 40, 2.5
+FIRST_CELLS, CATEGORY_CELLS, CELL_GROWTH = 160, 40, 3
 # Rows sampled for a cell; those that a cell usually needs; and the fewest it can have.
-SAMPLE_PER_CELL, USUAL_CELL, LEAST_CELL = 50, 20, 3
+SAMPLE_PER_CELL, USUAL_CELL, LEAST_CELL = 60, 24, 3
 # An answer above this share of the cells may be cut short by them.
 NEAR_CEILING = 0.75
 # A level is evidence of clusters once its fences have this mean strength.
@@ -101,26 +101,24 @@ class Search:
         distinct = Distinct(sample, self.rng, self.threads)
         if len(distinct) <= self.allowed[0]:
             return self._every_row(distinct)
-        categorical, columns, structured = False, None, None
-        if self.spans is not None:
+        recipe, columns = FOR_POINTS, None
+        if self.spans:
             table = structure.Columns(distinct, self.spans)
-            categorical = any(table.categorical)
-            if categorical:
-                structured = len(self.spans) == 1 or table.dependent()
-            if structured is False and 1 in self.allowed:
+            if 1 in self.allowed and table.independent():
                 # Only a continuous column can still have clusters of its own.
-                columns, categorical = table.continuous_columns(), False
+                recipe, columns = FOR_INDEPENDENT_COLUMNS, table.continuous_columns()
                 if not len(columns):
                     return Choice(1, distinct.mean, {1: 0.0})
+            elif any(table.categorical):
+                recipe = FOR_CATEGORIES
+        structured = categorical = recipe is FOR_CATEGORIES
         sketch = Sketch(
             distinct, cells * SAMPLE_PER_CELL, self.rng, categorical=categorical, columns=columns
         )
         if columns is None and len(distinct) in self.allowed and _are_repeats(distinct, sketch):
             return self._every_row(distinct)
 
-        ladder = self._climb(
-            sketch, min(cells, CATEGORY_CELLS) if categorical else cells, more_rows
-        )
+        ladder = self._climb(sketch, recipe, CATEGORY_CELLS if categorical else cells, more_rows)
         if ladder is None:
             return None
         scores = self._scores(ladder)
@@ -148,14 +146,16 @@ class Search:
         centers = distinct.points.read(distinct.indices) if k == len(distinct) else None
         return Choice(k, centers, {k: 1.0})
 
-    def _climb(self, sketch: Sketch, ceiling: int, more_rows: bool) -> Ladder | None:
+    def _climb(
+        self, sketch: Sketch, recipe: Recipe, ceiling: int, more_rows: bool
+    ) -> Ladder | None:
         """Grow far too many cells and merge them down to one; None to ask for more rows."""
         n_rows = len(sketch.rows)
         least = min(self.least_cells, n_rows)
         most = max(n_rows // LEAST_CELL, min(SMALL_K, n_rows // 2), least)
         cells = min(most, max(min(ceiling, n_rows // USUAL_CELL), SMALL_K, least))
         while True:
-            ladder = Ladder(sketch, self.allowed, self.reporter)
+            ladder = Ladder(sketch, recipe, self.allowed, self.reporter)
             ladder.grow(cells, drop_strays=True)
             top = ladder.record()
             may_grow = top.k >= cells * NEAR_CEILING and cells < min(most, self.allowed[-1])
@@ -168,7 +168,7 @@ class Search:
                 ):
                     return ladder
             cells = min(most, int(cells * CELL_GROWTH))
-            if more_rows and cells * SAMPLE_PER_CELL > 2 * n_rows:
+            if more_rows and not sketch.categorical and cells * SAMPLE_PER_CELL > 2 * n_rows:
                 return None
 
     def _scores(self, ladder: Ladder) -> dict[int, float]:
@@ -187,7 +187,7 @@ class Search:
     def _has_structure(self, ladder: Ladder, *, independent: bool) -> bool:
         """Clear valleys prove clusters. Lesser signs do so only if the columns are dependent."""
         sketch, levels = ladder.sketch, ladder.levels.values()
-        margin = CHANCE_FENCE if len(sketch.rows) > FEW_ROWS else 0
+        margin = CHANCE_FENCE * min(1, len(sketch.rows) / FEW_ROWS)  # a few rows can show no more
         if any(level.fenced >= FENCED + margin / level.k**1.5 for level in levels):
             return True
         faint_valleys = any(level.fenced >= FENCED for level in levels)

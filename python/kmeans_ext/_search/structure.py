@@ -115,6 +115,10 @@ class Columns:
         pairs = zip(self.spans, self.categorical, strict=True)
         return np.array([span.start for span, categorical in pairs if not categorical], np.intp)
 
+    def independent(self) -> bool:
+        """Whether a table's columns are unrelated. A lone column's categories are its groups."""
+        return self.categorical != [True] and not self.dependent()
+
     def dependent(self, *, merged: bool = False) -> bool:
         """Whether any columns go together. If `merged`, equal rows are one observation."""
         shares = self.weights / self.weights.sum()
