@@ -1,9 +1,10 @@
 """The result of a fit."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +15,11 @@ from ._fences import outlying_rows
 from ._points import Points, Reference
 from ._tables import Encoder, is_table
 from ._threads import thread_count
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ._summary import Summary
 
 # More sizes than this do not fit on a short line.
 SHOWN_SIZES = 8
@@ -101,6 +107,29 @@ class Clustering:
         """A mask of rows unusually far from their centre, by its cluster's spread in the fit."""
         return self._by_rows(partial(outlying_rows, fences=self._fences), data, np.bool_)
 
+    def summary(
+        self, data: Any, *, names: Iterable[Hashable] | None = None, top: int = 3
+    ) -> "Summary":
+        """Each cluster's size in this data, and the `top` traits that set it apart most.
+
+        For points, `names` gives the columns' names, such as a vocabulary.
+        """
+        from ._summary import summarize_clusters
+
+        return summarize_clusters(self, data, names, top)
+
+    def plot(self, data: Any, ax: "Axes | None" = None) -> "Axes":
+        """Draw this data's clusters on `ax` or a new figure, beside any evidence for K."""
+        from ._plot import plot_clusters
+
+        return plot_clusters(self, data, ax)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all but the labels to one .npz file. If that fails, an old file stays whole."""
+        from . import _storage
+
+        _storage.save(self, path)
+
     def _by_rows(
         self, function: Callable[[Points, Reference, int], Any], data: Any, dtype: Any, *width: int
     ) -> Any:
@@ -139,3 +168,10 @@ class Clustering:
     def _references(self) -> dict[bool, Reference]:
         """The centres for dense and for sparse rows, kept so that one row is quick to label."""
         return {}
+
+
+def load(path: str | os.PathLike[str]) -> Clustering:
+    """Read what `Clustering.save` wrote; ValueError for a damaged, foreign or newer file."""
+    from . import _storage
+
+    return _storage.load(path)

@@ -1,0 +1,9 @@
+"""scikit-learn estimators over the same engine."""
+
+from .._extras import needs_extra
+
+with needs_extra("sklearn", "kmeans_ext.sklearn"):
+    from ._kmeans import KMeans
+    from ._table_encoder import TableEncoder
+
+__all__ = ["KMeans", "TableEncoder"]

@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from sklearn.base import clone
+from sklearn.metrics import adjusted_rand_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils import estimator_checks
+from tables.table_samples import customers
+
+from kmeans_ext import Encoder
+from kmeans_ext.sklearn import KMeans, TableEncoder
+
+TABLE, GROUPS = customers(240)
+
+
+def test_estimator_checks():
+    results = estimator_checks.check_estimator(TableEncoder(), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_dataframe_column_names_consistency",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+        "check_set_output_transform_pandas",
+        "check_global_output_transform_pandas",
+        "check_set_output_transform_polars",
+    ],
+)
+def test_checks_that_scikit_learn_keeps_for_its_own(check):
+    getattr(estimator_checks, check)("TableEncoder", TableEncoder())
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_gives_the_encoders_points(form):
+    options = {"ignore": ["stay"], "categorical": ["visits"], "dims": 2}
+    expected = Encoder(**options).fit_transform(TABLE)
+    encoder = clone(TableEncoder(**options))
+    np.testing.assert_array_equal(encoder.fit_transform(form(TABLE)), expected)
+    np.testing.assert_array_equal(encoder.transform(form(TABLE)), expected)
+
+
+def test_an_array_after_a_frame_goes_by_position():
+    frame = pd.DataFrame(TABLE)
+    encoder = TableEncoder().fit(frame)
+    with pytest.warns(UserWarning, match="valid feature names"):
+        np.testing.assert_array_equal(encoder.transform(frame.to_numpy()), encoder.transform(frame))
+
+
+def test_masked_cells_are_blanks():
+    values = np.random.default_rng(0).normal(size=(50, 2))
+    masked = np.ma.masked_greater(values, 1)
+    np.testing.assert_array_equal(
+        TableEncoder().fit_transform(masked), TableEncoder().fit_transform(masked.filled(np.nan))
+    )
+
+
+def test_output_names_are_distinct_and_follow_the_spans():
+    frame = pd.DataFrame(TABLE).rename(columns={"spend": "city_0"}).set_index(np.arange(240) + 7)
+    encoder = TableEncoder().set_output(transform="pandas")
+    points = encoder.fit_transform(frame)
+    assert points.columns.is_unique
+    assert points.index.equals(frame.index)
+    assert list(points.columns[encoder.encoder_.spans["city_0"]]) == ["city_0"]
+    assert "id" not in points
+
+
+def test_grid_search_over_a_pipeline():
+    pipeline = make_pipeline(TableEncoder(), KMeans(random_state=0)).set_output(transform="pandas")
+    grid = {"kmeans__n_clusters": [2, 3, 6], "tableencoder__dims": [1, None]}
+    search = GridSearchCV(pipeline, grid, scoring="adjusted_rand_score", cv=2, error_score="raise")
+    search.fit(pd.DataFrame(TABLE), GROUPS)
+    assert search.best_params_["kmeans__n_clusters"] == 3
+    assert adjusted_rand_score(GROUPS, search.predict(pd.DataFrame(TABLE))) > 0.95
