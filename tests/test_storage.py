@@ -5,6 +5,7 @@ import pickle
 import tracemalloc
 import zipfile
 from dataclasses import fields, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ from test_summary import shifted, topics
 import kmeans_ext as km
 
 TABLE, _ = customers()
+# Written once by the first format's code. Never write them again: old files must keep loading.
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.fixture
@@ -58,6 +61,46 @@ def test_round_trip(tmp_path, data, options):
     np.testing.assert_array_equal(loaded.predict(data), model.labels)
     np.testing.assert_array_equal(loaded.outliers(data), model.outliers(data))
     assert loaded.summary(data) == model.summary(data)
+
+
+@pytest.mark.parametrize("k", [None, 1])
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        ([[1.0, 0], [-1, 0], [0, 0]], {"metric": "cosine"}),
+        ([[1e300, 1e-300], [0, 1e-300]], {"metric": "cosine"}),
+        ([[1e149], [-1e149]], {}),
+        (np.zeros((3, 2)), {}),
+        ([[0.0], [1], [500]], {"weights": [1, 1, 0]}),
+        ({"a": ["x"], "b": [None]}, {}),
+        ({("a", 1): ["\ud800", "é", 2.5, True], 7: [1, 2, 3, 5]}, {}),
+    ],
+)
+def test_degenerate_fits_load_again(tmp_path, data, options, k):
+    model = km.cluster(data, k, **options)
+    model.save(tmp_path / "model.npz")
+    loaded = km.load(tmp_path / "model.npz")
+    assert_same(loaded, model)
+    assert loaded.summary(data).sizes == tuple(model.sizes)
+
+
+def test_format_1_points_still_load():
+    model = km.load(FIXTURES / "format-1-points.npz")
+    np.testing.assert_array_equal(model.centers, np.float32([[1, 0], [10, 11]]), strict=True)
+    assert (model.sizes.tolist(), model.inertia, model.metric) == ([3, 2], 4, "euclidean")
+    assert (model.encoder, model.k_scores, model.converged) == (None, None, True)
+    assert model.predict([[9, 9], [2, 2]]).tolist() == [1, 0]
+    assert model.outliers([[1, 0], [-90, 0]]).tolist() == [False, True]
+
+
+def test_format_1_table_still_loads():
+    model = km.load(FIXTURES / "format-1-table.npz")
+    expected = json.loads((FIXTURES / "format-1-table.json").read_text())
+    labels, distances = model.nearest(expected["rows"])
+    assert labels.tolist() == expected["labels"]
+    np.testing.assert_allclose(distances, expected["distances"], rtol=1e-5)
+    assert max(model.k_scores, key=model.k_scores.get) == model.k == 3
+    assert model.encoder.left_out == {"id": "identifier"}
 
 
 def test_the_file_holds_no_rows(path):
