@@ -16,18 +16,18 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 
 from distance cimport (
-    BATCH, STRIP, Batch, Screen, Size, batch_bytes, choose_form, least_distance, load_sizes,
-    load_words, most_distance, most_score, new_screen, pack_center, pack_row, reserve_offsets,
+    BATCH, Batch, batch_bytes, least_distance, load_sizes, load_words, most_distance, most_score,
     score_one, score_strip
 )
 from lanes cimport (
     LANES, add, append_bits, if_less, lanes, larger, less_bits, load, load_columns, smaller,
     splat, splat_word, store, store_columns, sub
 )
-from memory cimport reserve, reserve_zeros, round_up
+from memory cimport prefetch_bytes, reserve, reserve_zeros, round_up
+from packing cimport STRIP, Screen, Size, new_screen, pack_center, pack_rows, reserve_offsets
 from rows cimport (
-    Centers, Row, Rows, dense_distance, describe_centers, describe_rows, prefetch_row, read_row,
-    reference_distance, reserve_row_buffers, rows_ahead
+    Centers, Row, Rows, dense_distance, describe_centers, describe_rows, read_row,
+    reference_distance, reserve_row_buffers
 )
 
 cdef enum:
@@ -65,6 +65,9 @@ cdef struct Block:
     int32_t* labels
     float* upper                # NULL if these rows keep no bounds
     float* lower
+    float* packed
+    Size* sizes
+    bint is_packed
     int32_t* moved
     int32_t* moved_from
     int n_moved
@@ -75,8 +78,8 @@ cdef struct Block:
     float* reach                # the upper bound as it stands now
     float* clearance            # the least lower bound as it stands now
     float* own_scores
-    float* packed
-    Size* sizes
+    float* spare_packed         # for rows that do not keep their packed form
+    Size* spare_sizes
     float* rankings             # a Ranking's four words for each row
     lanes* words
     float* offsets
@@ -140,26 +143,30 @@ cdef int list_all(Block* block) noexcept nogil:
     return block.n_rows
 
 
-cdef void pack_rows(
-    const Job* job, Block* block, const int32_t* entries, int count, int n_listed, bint score_own
-) noexcept nogil:
-    """Pack the first `count` rows of a list of `n_listed`."""
-    cdef Rows rows = job.rows  # local copies, which the stores below cannot alias
-    cdef Screen screen = job.screen
-    cdef int at, i, label, ahead = rows_ahead(&rows)
-    cdef float* packed
+cdef inline void pack_unsure(const Job* job, Block* block, int n_unsure) noexcept nogil:
+    if not block.is_packed:
+        pack_rows(
+            &job.screen, &job.rows, block.first_row, block.unsure, n_unsure, block.buffer,
+            block.offsets, block.packed, block.sizes,
+        )
+
+
+cdef void score_own_centers(const Job* job, Block* block, int n_unsure) noexcept nogil:
+    cdef Screen screen = job.screen  # a local copy, which the stores below cannot alias
+    cdef Py_ssize_t n_words = screen.n_words
+    cdef int at, i, ahead = min(16, 1 + 512 // (n_words + 1))
     cdef Row row
-    for at in range(count):
-        if at + ahead < n_listed:
-            prefetch_row(&rows, block.first_row + entries[at + ahead])
-        i = entries[at]
-        packed = block.packed + i * screen.stride
-        row = read_row(&rows, block.first_row + i, block.buffer)
-        block.sizes[i] = pack_row(&screen, &row, block.offsets, packed)
-        if score_own:
-            label = block.labels[i]
+    for at in range(n_unsure):
+        prefetch_bytes(block.packed + block.unsure[min(at + ahead, n_unsure - 1)] * n_words, 4 * n_words)
+        i = block.unsure[at]
+        if job.rows.sparse:
+            row = read_row(&job.rows, block.first_row + i, block.buffer)
+            block.own_scores[at] = (
+                reference_distance(&row, &job.centers, block.labels[i]) * screen.scale * screen.scale
+            )
+        else:
             block.own_scores[at] = score_one(
-                &screen, &row, packed, block.sizes + i, &job.centers, label, job.slot_of[label]
+                &screen, block.packed + i * n_words, block.sizes + i, job.slot_of[block.labels[i]]
             )
 
 
@@ -176,7 +183,7 @@ cdef int tighten_bounds(const Job* job, Block* block, int n_unsure) noexcept nog
         for half in range(2):
             scores = block.own_scores + at + half * LANES
             store(scores, most_distance(
-                &job.screen, load(scores), batch.norm[half], batch.length[half]
+                &job.screen, load(scores), batch.norm[half], batch.step[half]
             ))
     for at in range(n_unsure):
         i = block.unsure[at]
@@ -268,7 +275,7 @@ cdef void rank_group(
             smaller(larger(new.best, old.best), smaller(new.rival, old.rival)),
         )
         store(bounds + half * LANES, add(
-            least_distance(&job.screen, new.best, batch.norm[half], batch.length[half]),
+            least_distance(&job.screen, new.best, batch.norm[half], batch.step[half]),
             splat(job.group.low[g]),
         ))
     for lane in range(BATCH):
@@ -280,7 +287,8 @@ cdef int32_t settle_near_tie(
 ) noexcept nogil:
     """The nearest centre by the reference distance, among those that score up to `cutoff`."""
     cdef Row row = read_row(&job.rows, block.first_row + i, block.buffer)
-    cdef const float* packed = block.packed + i * job.screen.stride
+    cdef const float* packed = block.packed + i * job.screen.n_words
+    cdef bint screened = cutoff < INFINITY and not job.rows.sparse
     cdef bint grouped = block.upper != NULL and job.n_groups > 1
     cdef double distance, least = INFINITY
     cdef int32_t j, nearest = 0
@@ -290,9 +298,7 @@ cdef int32_t settle_near_tie(
             continue
         for slot in range(g * job.group_size, min((g + 1) * job.group_size, job.centers.count)):
             j = job.center_in[slot]
-            if cutoff < INFINITY and cutoff < score_one(
-                &job.screen, &row, packed, block.sizes + i, &job.centers, j, slot
-            ):
+            if screened and cutoff < score_one(&job.screen, packed, block.sizes + i, slot):
                 continue
             distance = reference_distance(&row, &job.centers, j)
             if distance < least or (distance == least and j < nearest):
@@ -311,21 +317,30 @@ cdef void record_moves(
     cdef float second[BATCH]
     cdef float least[LANES]
     cdef float cutoff[LANES]
-    cdef lanes norm, length, most
+    cdef lanes norm, step, most
     cdef unsigned clear
     cdef int half, lane, at, i, label, n_moved = block.n_moved
-    cdef Py_ssize_t g
+    cdef Py_ssize_t g, block_rows = job.block_rows
+    cdef const int32_t* members = batch.members
+    cdef const int32_t* group_of = job.group_of
+    cdef int32_t* block_labels = block.labels
+    cdef int32_t* moved = block.moved
+    cdef int32_t* moved_from = block.moved_from
+    cdef float* upper = block.upper
+    cdef float* lower = block.lower
+    cdef const float* own = job.own.low
+    cdef const float* group = job.group.low
     for half in range(2):
-        norm, length = batch.norm[half], batch.length[half]
-        most = most_distance(screen, rankings[half].best, norm, length)
+        norm, step = batch.norm[half], batch.step[half]
+        most = most_distance(screen, rankings[half].best, norm, step)
         store(labels + half * LANES, rankings[half].center)
         store(reach + half * LANES, most)
-        store(second + half * LANES, least_distance(screen, rankings[half].second, norm, length))
-        clear = less_bits(most, least_distance(screen, rankings[half].rival, norm, length))
+        store(second + half * LANES, least_distance(screen, rankings[half].second, norm, step))
+        clear = less_bits(most, least_distance(screen, rankings[half].rival, norm, step))
         if clear == ALL_LANES:
             continue
-        store(least, least_distance(screen, rankings[half].best, norm, length))
-        store(cutoff, most_score(screen, most, norm, length))
+        store(least, least_distance(screen, rankings[half].best, norm, step))
+        store(cutoff, most_score(screen, most, norm, step))
         for lane in range(min(LANES, count - half * LANES)):
             if not clear >> lane & 1:
                 at = half * LANES + lane
@@ -333,27 +348,29 @@ cdef void record_moves(
                 if label != labels[at]:
                     labels[at], second[at] = label, least[lane]
     for at in range(count):
-        i, label = batch.members[at], labels[at]
-        block.moved[n_moved], block.moved_from[n_moved] = i, block.labels[i]
-        n_moved += label != block.labels[i]
-        block.labels[i] = label
+        i = members[at]
+        label = block_labels[i]
+        moved[n_moved], moved_from[n_moved], block_labels[i] = i, label, labels[at]
+        n_moved += label != labels[at]
     block.n_moved = n_moved
-    if block.upper != NULL:
+    if upper != NULL:
         for at in range(count):
-            i, label = batch.members[at], labels[at]
-            g = job.group_of[label]
-            block.upper[i] = reach[at] - job.own.low[label]
-            block.lower[g * job.block_rows + i] = second[at] + job.group.low[g]
+            i, label = members[at], labels[at]
+            g = group_of[label]
+            upper[i] = reach[at] - own[label]
+            lower[g * block_rows + i] = second[at] + group[g]
 
 
 cdef void rank_all_centers(const Job* job, Block* block, int n_unsure) noexcept nogil:
     cdef Ranking rankings[2]
     cdef Batch batch
-    cdef Py_ssize_t g
-    cdef int at, count
+    cdef Py_ssize_t g, n_words = job.screen.n_words
+    cdef int at, ahead, count
+    pack_unsure(job, block, n_unsure)
     for at from 0 <= at < n_unsure by BATCH:
         count = min(BATCH, n_unsure - at)
-        pack_rows(job, block, block.unsure + at, count, n_unsure - at, False)
+        for ahead in range(at + BATCH, min(at + 2 * BATCH, n_unsure)):
+            prefetch_bytes(block.packed + block.unsure[ahead] * n_words, 4 * n_words)
         load_batch(job, block, block.unsure + at, &batch)
         if block.upper == NULL or job.n_groups == 1:
             rank_slots(job, block, &batch, 0, job.centers.count, rankings)
@@ -369,7 +386,8 @@ cdef void rank_near_groups(const Job* job, Block* block, int n_unsure) noexcept 
     cdef Batch batch
     cdef Py_ssize_t g
     cdef int at, n_members
-    pack_rows(job, block, block.unsure, n_unsure, n_unsure, True)
+    pack_unsure(job, block, n_unsure)
+    score_own_centers(job, block, n_unsure)
     n_unsure = tighten_bounds(job, block, n_unsure)
     for g in range(job.n_groups if n_unsure else 0):
         n_members = list_overlaps(
@@ -395,6 +413,11 @@ cdef void assign_block(const Job* job, Block* block) noexcept nogil:
         rank_near_groups(job, block, loosen_bounds(job, block))
 
 
+cdef inline Py_ssize_t packed_words(const Job* job) noexcept nogil:
+    """The room for a block's packed rows, with what the last may spill."""
+    return job.block_rows * job.screen.n_words + BATCH
+
+
 cdef Block* new_block(list owner, const Job* job, double* buffer) except NULL:
     cdef Block* block = <Block*>reserve_zeros(owner, sizeof(Block))
     cdef Py_ssize_t per_row = 4 * (job.block_rows + BATCH)
@@ -404,8 +427,8 @@ cdef Block* new_block(list owner, const Job* job, double* buffer) except NULL:
     block.clearance = <float*>reserve(owner, per_row)
     block.own_scores = <float*>reserve_zeros(owner, per_row)
     block.rankings = <float*>reserve(owner, 4 * per_row)
-    block.sizes = <Size*>reserve(owner, 4 * per_row)
-    block.packed = <float*>reserve(owner, 4 * job.block_rows * job.screen.stride)
+    block.spare_sizes = <Size*>reserve(owner, 2 * per_row)
+    block.spare_packed = <float*>reserve(owner, 4 * packed_words(job))
     block.words = <lanes*>reserve(owner, batch_bytes(&job.screen))
     block.offsets = reserve_offsets(owner, &job.screen)
     block.buffer = buffer
@@ -439,7 +462,8 @@ cdef class Assigner:
     cdef list owner
     cdef object reference
     cdef int32_t[::1] labels, center_in, slot_of, group_of
-    cdef float[:, ::1] upper
+    cdef Py_ssize_t n_passes
+    cdef float[:, ::1] upper, packed, sizes
     cdef float[:, :, ::1] lower
     cdef double[::1] steps
 
@@ -448,7 +472,7 @@ cdef class Assigner:
         cdef Py_ssize_t k = len(layout.center_in)
         self.owner, self.labels, self.threads = [], labels, threads
         job.rows = describe_rows(points)
-        job.screen = new_screen(self.owner, &job.rows, frame, choose_form(&job.rows, k), k)
+        job.screen = new_screen(self.owner, &job.rows, frame, layout.quantised, k)
         job.group_size, job.block_rows = layout.group_size, layout.block_rows
         job.n_groups = (k + job.group_size - 1) // job.group_size
         job.own = new_odometers(self.owner, k)
@@ -459,6 +483,8 @@ cdef class Assigner:
         self.index_slots()
         self.upper = np.zeros((layout.bounded_blocks, job.block_rows), np.float32)
         self.lower = np.zeros((layout.bounded_blocks, job.n_groups, job.block_rows), np.float32)
+        self.packed = np.empty((layout.packed_blocks, packed_words(job)), np.float32)
+        self.sizes = np.empty((layout.packed_blocks, 2 * (job.block_rows + 1)), np.float32)
         cdef double** buffers = reserve_row_buffers(self.owner, &job.rows, threads)
         self.blocks = <Block**>reserve(self.owner, threads * sizeof(Block*))
         for thread in range(threads):
@@ -506,6 +532,7 @@ cdef class Assigner:
             for g in range(job.n_groups):
                 set_odometer(&job.group, g, 0)
         self.reference, job.centers, job.warm = reference, new, warm
+        self.n_passes += 1
         return n_failed == 0
 
     def assign(
@@ -530,6 +557,9 @@ cdef class Assigner:
             block.labels = &self.labels[block.first_row]
             block.upper = &self.upper[at, 0] if at < self.upper.shape[0] else NULL
             block.lower = &self.lower[at, 0, 0] if at < self.upper.shape[0] else NULL
+            block.is_packed = at < self.packed.shape[0] and self.n_passes > 1
+            block.packed = &self.packed[at, 0] if at < self.packed.shape[0] else block.spare_packed
+            block.sizes = <Size*>&self.sizes[at, 0] if at < self.packed.shape[0] else block.spare_sizes
             block.moved, block.moved_from = &moved[b, 0], &moved_from[b, 0]
             block.n_moved = block.failed = 0
             assign_block(job, block)

@@ -1,7 +1,7 @@
 /* Vector primitives, as wide as the compiler's target allows. No algorithm lives here.
  *
- * `lanes` holds LANES 32-bit words: floats, or for the *_ints and *_pairs calls the bits of
- * int32s and int16 pairs. `quad` holds four doubles on every target, so that float64 sums
+ * `lanes` holds LANES 32-bit words: floats, or for the *_pairs calls the bits of int16 pairs.
+ * `int_lanes` holds int32 sums. `quad` holds four doubles on every target, so that float64 sums
  * round alike on all of them. Pointers need no alignment.
  */
 #pragma once
@@ -45,11 +45,12 @@ PRIMITIVE lanes splat_word(const void *p) {
 }
 PRIMITIVE lanes load(const void *p) { lanes v; memcpy(&v, p, sizeof v); return v; }
 PRIMITIVE void store(void *p, lanes v) { memcpy(p, &v, sizeof v); }
-PRIMITIVE float first_lane(lanes v) { return v[0]; }
 PRIMITIVE lanes add(lanes a, lanes b) { return a + b; }
 PRIMITIVE lanes sub(lanes a, lanes b) { return a - b; }
 PRIMITIVE lanes mul(lanes a, lanes b) { return a * b; }
-PRIMITIVE lanes from_ints(lanes v) { return __builtin_convertvector((int_lanes)v, lanes); }
+PRIMITIVE lanes divide(lanes a, lanes b) { return a / b; }
+PRIMITIVE int_lanes zero_ints(void) { return (int_lanes){0}; }
+PRIMITIVE lanes from_ints(int_lanes v) { return __builtin_convertvector(v, lanes); }
 
 /* a < b ? x : y */
 PRIMITIVE lanes if_less(lanes a, lanes b, lanes x, lanes y) {
@@ -74,14 +75,20 @@ PRIMITIVE unsigned less_bits(lanes a, lanes b) {
 #endif
 }
 
-/* `smaller` and `larger` return b if either is NaN. `to_pairs` rounds to nearest, and its
- * order of words differs between targets. */
+/* `smaller` and `larger` return b if either is NaN. `to_pairs` rounds to nearest. */
 #ifdef X86
 PRIMITIVE lanes smaller(lanes a, lanes b) { return X86(min_ps)(a, b); }
 PRIMITIVE lanes larger(lanes a, lanes b) { return X86(max_ps)(a, b); }
 PRIMITIVE lanes root(lanes v) { return X86(sqrt_ps)(v); }
 PRIMITIVE lanes to_pairs(lanes a, lanes b) {
-    return (lanes)X86(packs_epi32)(X86(cvtps_epi32)(a), X86(cvtps_epi32)(b));
+    bit_lanes mixed = X86(packs_epi32)(X86(cvtps_epi32)(a), X86(cvtps_epi32)(b));
+#if LANES == 16
+    return (lanes)__builtin_shufflevector(mixed, mixed, 0, 2, 4, 6, 1, 3, 5, 7);
+#elif LANES == 8
+    return (lanes)__builtin_shufflevector(mixed, mixed, 0, 2, 1, 3);
+#else
+    return (lanes)mixed;
+#endif
 }
 #else
 PRIMITIVE lanes smaller(lanes a, lanes b) { return if_less(a, b, a, b); }
@@ -104,15 +111,15 @@ PRIMITIVE lanes mul_add(lanes a, lanes b, lanes c) {
 }
 
 /* The int32s of `sum`, each plus the dot product of a pair of a with a pair of b. */
-PRIMITIVE lanes dot_pairs(lanes a, lanes b, lanes sum) {
+PRIMITIVE int_lanes dot_pairs(lanes a, lanes b, int_lanes sum) {
 #if LANES == 16
-    return (lanes)_mm512_dpwssd_epi32((bit_lanes)sum, (bit_lanes)a, (bit_lanes)b);
+    return (int_lanes)_mm512_dpwssd_epi32((bit_lanes)sum, (bit_lanes)a, (bit_lanes)b);
 #elif defined(X86)
-    return (lanes)X86(add_epi32)((bit_lanes)sum, X86(madd_epi16)((bit_lanes)a, (bit_lanes)b));
+    return sum + (int_lanes)X86(madd_epi16)((bit_lanes)a, (bit_lanes)b);
 #else
     int16x8_t x = (int16x8_t)a, y = (int16x8_t)b;
     int32x4_t low = vmull_s16(vget_low_s16(x), vget_low_s16(y));
-    return (lanes)vaddq_s32((int32x4_t)sum, vpaddq_s32(low, vmull_high_s16(x, y)));
+    return sum + vpaddq_s32(low, vmull_high_s16(x, y));
 #endif
 }
 
@@ -131,8 +138,8 @@ PRIMITIVE float total(lanes v) {
     s += __builtin_shufflevector(s, s, 2, 3, 2, 3);
     return s[0] + s[1];
 }
-PRIMITIVE int32_t total_ints(lanes v) {
-    int4 s = FOLD(int4, v);
+PRIMITIVE int32_t total_ints(int_lanes v) {
+    int4 s = FOLD(int4, (lanes)v);
     s += __builtin_shufflevector(s, s, 2, 3, 0, 1);
     return (s + __builtin_shufflevector(s, s, 1, 0, 3, 2))[0];
 }

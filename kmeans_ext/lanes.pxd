@@ -13,6 +13,9 @@ cdef extern from "lanes.h" nogil:
     ctypedef struct lanes:
         pass
 
+    ctypedef struct int_lanes:
+        pass
+
     ctypedef struct quad:
         pass
 
@@ -26,11 +29,11 @@ cdef extern from "lanes.h" nogil:
     void store(void* p, lanes v)
     void load_columns(const float* base, const int32_t* at, lanes* columns)
     void store_columns(float* base, const int32_t* at, const lanes* columns)
-    float first_lane(lanes v)
 
     lanes add(lanes a, lanes b)
     lanes sub(lanes a, lanes b)
     lanes mul(lanes a, lanes b)
+    lanes divide(lanes a, lanes b)
     lanes mul_add(lanes a, lanes b, lanes c)
     lanes root(lanes v)
     lanes smaller(lanes a, lanes b)
@@ -42,9 +45,10 @@ cdef extern from "lanes.h" nogil:
     int append_bits(int32_t* entries, int length, int first, unsigned bits)
 
     lanes to_pairs(lanes a, lanes b)
-    lanes dot_pairs(lanes a, lanes b, lanes sum)
-    lanes from_ints(lanes v)
-    int32_t total_ints(lanes v)
+    int_lanes zero_ints()
+    int_lanes dot_pairs(lanes a, lanes b, int_lanes sum)
+    lanes from_ints(int_lanes v)
+    int32_t total_ints(int_lanes v)
 
     quad quad_splat(double x)
     quad quad_load(const double* p)

@@ -4,6 +4,8 @@ from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 from libc.string cimport memset
 
+from lanes cimport prefetch
+
 
 cdef enum:
     CACHE_LINE = 64
@@ -11,6 +13,14 @@ cdef enum:
 
 cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t step) noexcept nogil:
     return (count + step - 1) // step * step
+
+
+cdef inline void prefetch_bytes(const void* start, Py_ssize_t n_bytes) noexcept nogil:
+    """Ask for up to a page; the processor follows longer runs by itself."""
+    cdef Py_ssize_t at
+    prefetch(start)
+    for at from CACHE_LINE <= at < min(n_bytes, 4096) by CACHE_LINE:
+        prefetch(<const char*>start + at)
 
 
 cdef inline void* reserve(list owner, Py_ssize_t n_bytes) except NULL:

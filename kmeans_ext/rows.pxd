@@ -14,9 +14,9 @@ from libc.stdint cimport (
 from libc.string cimport memcpy, memset
 
 from lanes cimport (
-    prefetch, quad, quad_add, quad_load, quad_mul, quad_splat, quad_sub, quad_total, quad_widen
+    quad, quad_add, quad_load, quad_mul, quad_splat, quad_sub, quad_total, quad_widen
 )
-from memory cimport CACHE_LINE, address_of, reserve
+from memory cimport address_of, prefetch_bytes, reserve
 
 
 cdef enum:
@@ -283,12 +283,8 @@ cdef inline int rows_ahead(const Rows* rows) noexcept nogil:
 
 
 cdef inline void prefetch_row(const Rows* rows, Py_ssize_t i) noexcept nogil:
-    cdef const char* start = rows.data + i * rows.row_stride
-    cdef Py_ssize_t at, size = min(rows.n_columns * rows.item_size, 2 * PREFETCH_BYTES)
     if not rows.sparse:
-        for at from 0 <= at < size by CACHE_LINE:
-            prefetch(start + at)
-        prefetch(start + size - 1)
+        prefetch_bytes(rows.data + i * rows.row_stride, rows.n_columns * rows.item_size)
 
 
 cdef inline void copy_row(const Row* row, double* out, Py_ssize_t n_columns) noexcept nogil:

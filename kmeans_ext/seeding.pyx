@@ -11,14 +11,12 @@ from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, ldexp
 from libc.stdint cimport int32_t, int64_t
 
-from distance cimport (
-    BATCH, STRIP, Batch, Screen, Size, batch_bytes, choose_form, load_sizes, load_words,
-    most_score, new_screen, pack_center, pack_row, reserve_offsets, score_strip
-)
+from distance cimport BATCH, Batch, batch_bytes, load_sizes, load_words, most_score, score_strip
 from lanes cimport (
     LANES, append_bits, lanes, larger, less_bits, load, mul_add, root, smaller, splat, total
 )
 from memory cimport reserve, reserve_zeros, round_up
+from packing cimport STRIP, Screen, Size, new_screen, pack_center, pack_rows, reserve_offsets
 from rows cimport (
     Centers, Row, Rows, copy_row, describe_rows, ordered_norm, read_row, reference_distance,
     reserve_row_buffers, weight_of
@@ -53,15 +51,14 @@ cdef class Seeder:
     cdef float* run_potentials  # by run, then by candidate
     cdef Py_ssize_t n_chosen
 
-    def __init__(self, points, frame, int n_trials, int threads):
+    def __init__(self, points, frame, bint quantised, int n_trials, int threads):
         cdef list owner = [points]
         self.owner, self.n_trials, self.rows = owner, n_trials, describe_rows(points)
         cdef Py_ssize_t i, n = self.rows.n_rows, padded = round_up(n, RUN), d = self.rows.n_columns
         cdef double heaviest = 1 if points.weights is None else points.weights.max()
         self.threads = threads if n * n_trials * (self.rows.longest + 4) > THREADED_WORK else 1
         self.n_runs = padded // RUN
-        # Rows are packed once for all steps, so the narrower form pays as it would for many centres.
-        self.screen = new_screen(owner, &self.rows, frame, choose_form(&self.rows, 64), n_trials)
+        self.screen = new_screen(owner, &self.rows, frame, quantised, n_trials)
         self.candidates = Centers(
             n_trials, d, <double*>reserve(owner, n_trials * d * 8), <double*>reserve(owner, STRIP * 8)
         )
@@ -80,22 +77,22 @@ cdef class Seeder:
 
     cdef void pack_batches(self) except *:
         cdef Py_ssize_t b, n = self.rows.n_rows, n_batches = round_up(n, BATCH) // BATCH
-        cdef Py_ssize_t stride = self.screen.stride, n_bytes = batch_bytes(&self.screen)
+        cdef Py_ssize_t n_bytes = batch_bytes(&self.screen)
         cdef char* words = <char*>reserve(self.owner, n_batches * n_bytes)
-        cdef float* packed = <float*>reserve_zeros(self.owner, BATCH * stride * 4)
+        cdef float* packed = <float*>reserve_zeros(self.owner, BATCH * (self.screen.n_words + 1) * 4)
         cdef int32_t* last_members = <int32_t*>reserve(self.owner, BATCH * 4)
-        cdef Size sizes[BATCH]
+        cdef Size sizes[BATCH + 1]
         cdef Batch* batch
-        cdef Row row
         cdef int lane
         self.batches = <Batch*>reserve(self.owner, n_batches * sizeof(Batch))
         for lane in range(BATCH):
             self.members[lane], last_members[lane] = lane, min(lane, (n - 1) % BATCH)
         with nogil:
             for b in range(n_batches):
-                for lane in range(min(BATCH, n - b * BATCH)):
-                    row = read_row(&self.rows, b * BATCH + lane, self.buffers[0])
-                    sizes[lane] = pack_row(&self.screen, &row, self.offsets, packed + lane * stride)
+                pack_rows(
+                    &self.screen, &self.rows, b * BATCH, self.members, min(BATCH, n - b * BATCH),
+                    self.buffers[0], self.offsets, packed, sizes,
+                )
                 batch = self.batches + b
                 batch.words, batch.first_row = <lanes*>(words + b * n_bytes), b * BATCH
                 load_sizes(batch, sizes, last_members if b == n_batches - 1 else &self.members[0])
@@ -197,7 +194,7 @@ cdef class Seeder:
             farther = 0 if self.n_chosen == 0 else less_bits(
                 most_score(
                     &self.screen, root(load(self.closest_scores + i)),
-                    batch.norm[half], batch.length[half],
+                    batch.norm[half], batch.step[half],
                 ),
                 self.scores[2 * (i // BATCH * self.n_trials + trial) + half],
             )

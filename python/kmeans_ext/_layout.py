@@ -15,13 +15,17 @@ from ._points import CALL_WORK, Points
 STRIP = 16
 # A group must hold about this many products, or listing its rows costs more than it saves.
 GROUP_WORK = 384
+# Narrower rows gain nothing from int16, and wider ones would need too wide a margin.
+QUANTISED_COLUMNS = (8, 2**16)
+# Quantising a row that is scored only once pays from about this many products.
+QUANTISED_WORK = 512
 # A block's packed rows stay in the second-level cache.
 BLOCK_BYTES = 384 * 2**10
 MAX_BLOCK_ROWS = 2048
 # Rows that moved are read again for the sums, so a call's rows should fit the last-level cache.
 CALL_BYTES = 24 * 2**20
 # What bounds may take beyond their share of the input's size.
-SPARE_BYTES = 24 * 2**20
+SPARE_BYTES = 32 * 2**20
 # What bounds may take in all when the rows are not in memory.
 MAPPED_BOUNDS_BYTES = 256 * 2**20
 
@@ -31,12 +35,14 @@ class Layout(NamedTuple):
     group_size: int
     block_rows: int
     bounded_blocks: int  # the leading blocks that keep bounds
+    packed_blocks: int  # and those that keep their rows packed
     call_blocks: int
+    quantised: bool
 
 
 def bounds_budget(points: Points) -> int:
     """Bytes for bounds, within the promise of half the input + 32 bytes a row + 64 MB."""
-    budget = points.n_rows * (points.row_bytes * 3 // 8 + 16) + SPARE_BYTES
+    budget = points.n_rows * (points.row_bytes // 2 + 16) + SPARE_BYTES
     return min(budget, MAPPED_BOUNDS_BYTES) if is_mapped(points.values) else budget
 
 
@@ -47,12 +53,19 @@ def is_mapped(values: object) -> bool:
     return type(values).__module__ == "mmap"
 
 
+def is_quantised(points: Points) -> bool:
+    """Whether rows that are packed once and scored often should be int16 rather than float32."""
+    return QUANTISED_COLUMNS[0] <= points.n_columns <= QUANTISED_COLUMNS[1]
+
+
 def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) -> Layout:
     n, k, width = max(1, points.n_rows), len(centers), points.mean_row
     n_groups = max(1, min(budget // (4 * n) - 1, k * (width + 2) // GROUP_WORK, k // STRIP + 1))
     group_size = STRIP * math.ceil(k / n_groups / STRIP)
     n_groups = math.ceil(k / group_size)
 
+    quantised = is_quantised(points) and (budget > 0 or k * width >= QUANTISED_WORK)
+    packed_bytes = 0 if points.sparse else 4 * math.ceil(width / 2) if quantised else 4 * width
     row_work = k * (width + 4)
     block_rows = min(
         MAX_BLOCK_ROWS,
@@ -63,14 +76,19 @@ def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) ->
     )
     block_rows = max(32, block_rows // 32 * 32)
     n_blocks = math.ceil(n / block_rows)
+    bounded_blocks = min(n_blocks, budget // (4 * (1 + n_groups) * block_rows))
+    spare = budget - 4 * (1 + n_groups) * block_rows * bounded_blocks
+    packed_blocks = min(bounded_blocks, spare // ((packed_bytes + 8) * block_rows + 256))
     call_rows = min(2 * threads * CALL_WORK // row_work, CALL_BYTES // (points.row_bytes + 8))
     call_blocks = max(threads, call_rows // block_rows // threads * threads)
     return Layout(
         order_centers(centers, group_size).astype(np.int32),
         group_size,
         block_rows,
-        bounded_blocks=min(n_blocks, budget // (4 * (1 + n_groups) * block_rows)),
-        call_blocks=min(n_blocks, call_blocks),
+        bounded_blocks,
+        packed_blocks,
+        min(n_blocks, call_blocks),
+        quantised,
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from . import _cpu
 from ._arrays import Float64s
+from ._layout import is_quantised
 from ._local import LocalSource
 from ._points import CALL_WORK, Points
 from ._source import NO_DIRECTION, RowSource
@@ -49,7 +50,7 @@ class PlusPlus:
         self._summary, self._k = summary, k
         self._n_trials = n_trials or min(2 + int(math.log(k)), _cpu.seeding.MAX_TRIALS)
         self._seeder = _cpu.seeding.Seeder(
-            summary.points, summary.frame, self._n_trials, summary.threads
+            summary.points, summary.frame, is_quantised(summary.points), self._n_trials, summary.threads
         )
 
     def centers(self, rng: np.random.Generator) -> Float64s:
