@@ -24,6 +24,8 @@ cdef enum:
     NEIGHBORS = 3
     # Nearest centres among which a row's second best is sought.
     RIVALS = 32
+    # Nearest clusters whose rows are counted in a tube: all of them, until many prove to be real.
+    VISITORS = 160
     # Turns from the farthest row towards the cluster's long axis, before a split.
     POWER_STEPS = 3
     # The line between two clusters' medians is cut into STEPS bins. A window is WINDOW bins wide
@@ -309,7 +311,7 @@ cdef class Partition:
         Only a fall to below `share` of the lighter cluster's density counts as a dip.
         """
         cdef Py_ssize_t room = 2 * self.largest, p
-        cdef double[:, ::1] scratch = np.empty((self.threads, 2 * room + 2 * self.k))
+        cdef double[:, ::1] scratch = np.empty((self.threads, 2 * room + 4 * self.k))
         for p in prange(pairs.shape[0], nogil=True, schedule="dynamic", num_threads=self.threads):
             depths[p] = self.valley(pairs[p, 0], pairs[p, 1], share, &scratch[threadid(), 0], room)
 
@@ -322,7 +324,8 @@ cdef class Partition:
         cdef double* gaps_b = gaps_a + self.k
         cdef Py_ssize_t n_a = self.size(a), n_b = self.size(b), i, c
         cdef double row_weight = min(self.mass[a] / n_a, self.mass[b] / n_b), depth
-        cdef double gap = -INFINITY
+        cdef Weighted* items = <Weighted*>(gaps_b + self.k)
+        cdef double gap = -INFINITY, reach = INFINITY
         cdef Tube tube
         tube.length = 0
         for i in range(self.centers.shape[1]):
@@ -352,8 +355,14 @@ cdef class Partition:
         # until the rows that other clusters have in the tube are counted too.
         self.measure_gaps(a, gaps_a)
         self.measure_gaps(b, gaps_b)
+        if self.k > VISITORS:
+            for c in range(self.k):
+                items[c] = Weighted(gaps_a[c] + gaps_b[c], 1)
+            reach = quantile(items, self.k, <double>VISITORS / self.k)
         for c in range(self.k):
-            if c != a and c != b and self.may_enter(&tube, c, gaps_a[c], gaps_b[c]):
+            if c == a or c == b or gaps_a[c] + gaps_b[c] > reach:
+                continue
+            if self.may_enter(&tube, c, gaps_a[c], gaps_b[c]):
                 self.count_visitors(&tube, c, a, b, along, across)
         return max(dip_score(&tube, row_weight, share), gap)
 

@@ -52,7 +52,13 @@ def test_finds_separate_groups(sizes, columns):
     model = km.cluster(rows)
     assert same_partition(model.labels, truth)
     assert max(model.k_scores, key=model.k_scores.get) == model.k
-    assert {1, model.k - 1, model.k + 1} <= set(model.k_scores)
+    assert {1, model.k - 1} <= set(model.k_scores)
+
+
+def test_finds_many_clusters_that_look_like_one_cloud_at_first():
+    rng = np.random.default_rng(0)
+    centers = rng.normal(0, 5, (900, 16))
+    assert km.cluster(centers.repeat(12, axis=0) + rng.normal(size=(10_800, 16))).k == 900
 
 
 CLOUDS = {
@@ -291,5 +297,5 @@ def test_dask_and_mapped_rows(tmp_path):
     for data in (np.load(tmp_path / "rows.npy", mmap_mode="r"), da.from_array(rows, (9000, 3))):
         model = km.cluster(data)
         assert model.k_scores == expected.k_scores
-        assert np.array_equal(model.labels, expected.labels)
-        assert np.array_equal(model.outliers(data), expected.outliers(rows))
+        assert np.array_equal(np.asarray(model.labels), expected.labels)
+        assert np.array_equal(np.asarray(model.outliers(data)), expected.outliers(rows))

@@ -8,8 +8,8 @@ import numpy as np
 from .. import _cpu
 from .._arrays import Float64s, Int64s
 from .._fences import flag_outliers
-from .._progress import Reporter
-from .scores import FULL_VALLEY, MOST_PEAK_COST, PEAK, PEAK_COST, Level, Recipe
+from .._progress import SILENT, Reporter
+from .scores import FOR_CATEGORIES, FULL_VALLEY, MOST_PEAK_COST, PEAK, PEAK_COST, Level, Recipe
 from .sketch import Sketch
 
 # Up to this K every value is tried, with more iterations, since most answers lie there.
@@ -22,6 +22,9 @@ FEW_ROWS, STRAY_DISTANCE = 4, 10
 NO_VALLEY = 0.5
 # A valley multiplies a merge's cost by e^z, up to this z.
 DEEPEST_VALLEY = 9
+# One cell in this many is probed for finer clusters of these sizes. Their silhouette must beat the
+# cells' by the gain; in a structureless cloud it is lower.
+PROBE_STRIDE, PROBE_CELLS, PROBE_GAIN = 16, (20, 10, 5), 0.1
 # A range with up to this many values has each of them tried.
 SHORT_RANGE = 64
 # Products in one kernel call, at worst: a fraction of a second.
@@ -85,6 +88,16 @@ class Ladder:
         if threshold > 0 and stray.any():
             self.sketch.set_aside(stray[self.labels], self.labels)
             self.settle(self.centers[~stray])
+
+    def hides_finer_clusters(self, level: Level) -> bool:
+        """Whether some of the current cells fit far better when cut into much smaller ones."""
+        part = self.sketch.part(self.labels % PROBE_STRIDE == 0)
+        probe = Ladder(part, FOR_CATEGORIES, self.allowed, SILENT)  # a recipe with no valley tests
+        for size in PROBE_CELLS:
+            probe.grow(len(part.rows) // size)
+            if probe.record().silhouette > level.silhouette + PROBE_GAIN:
+                return True
+        return False
 
     def record(self) -> Level:
         """Measure the current partition, and keep it if it is the best at its K."""

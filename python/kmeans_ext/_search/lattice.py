@@ -53,4 +53,5 @@ def _offsets(gaps: Float64s, ranks: Int64s, rng: np.random.Generator) -> Float64
     beside = np.concatenate([[np.inf], gaps, [np.inf]])
     gaps = np.minimum(gaps, WIDEST_STEP * np.minimum(beside[:-2], beside[2:]))
     below, above = np.append(gaps[0], gaps)[ranks], np.append(gaps, gaps[-1])[ranks]
-    return (rng.random(len(ranks)) * (below + above) - below) / 2
+    offsets: Float64s = rng.uniform(-below, above) / 2
+    return offsets

@@ -13,7 +13,15 @@ from .._source import RowSource
 from . import samples, structure
 from .ladder import SHORT_RANGE, SMALL_K, Ladder
 from .lattice import FEW_VALUES
-from .scores import FOR_CATEGORIES, FOR_INDEPENDENT_COLUMNS, FOR_POINTS, LEAD, Recipe, score_levels
+from .scores import (
+    FOR_CATEGORIES,
+    FOR_INDEPENDENT_COLUMNS,
+    FOR_POINTS,
+    LEAD,
+    Level,
+    Recipe,
+    score_levels,
+)
 from .sketch import FEW_ROWS, Distinct, Sketch
 
 # The first ceiling on the number of cells, and its growth while the data asks for more.
@@ -21,11 +29,13 @@ FIRST_CELLS, CATEGORY_CELLS, CELL_GROWTH = 160, 40, 3
 # Rows sampled for a cell; those that a cell usually needs; and the fewest it can have.
 SAMPLE_PER_CELL, USUAL_CELL, LEAST_CELL = 60, 24, 3
 # An answer above this share of the cells may be cut short by them.
-NEAR_CEILING = 0.75
+NEAR_CEILING = 0.85
 # A level is evidence of clusters once its fences have this mean strength.
 FENCED = 0.5
 # At the ceiling, where cells are large, this much is already well above chance.
 PARTLY_FENCED = 0.3
+# A fall in that strength that chance does not explain.
+WEAKER = 0.2
 # A few valleys reach that by chance, so to be proof on their own they need this / K^1.5 more.
 CHANCE_FENCE = 1.15
 # The second pass covers this many values of K on each side of the best, at least.
@@ -93,6 +103,7 @@ class Search:
     ) -> None:
         self.allowed, self.spans, self.rng, self.threads = allowed, spans, rng, threads
         self.reporter = reporter
+        self.fenced = 0.0  # of the finest cells so far
         needed = allowed[-1] if len(allowed) <= SHORT_RANGE else allowed[0]
         self.least_cells = needed + SECOND_LOOK
 
@@ -159,8 +170,11 @@ class Search:
             ladder.grow(cells, drop_strays=True)
             top = ladder.record()
             may_grow = top.k >= cells * NEAR_CEILING and cells < min(most, self.allowed[-1])
-            # Cells that are mostly fenced are whole clusters, or several, and not yet pieces.
-            if not (may_grow and top.fenced >= (FENCED if cells < ceiling else PARTLY_FENCED)):
+            # Fences weaken once clusters are cut in pieces, so the cells are then enough.
+            weakening, self.fenced = top.fenced < self.fenced - WEAKER, top.fenced
+            if weakening or not (
+                may_grow and _are_too_coarse(ladder, top, at_ceiling=cells >= ceiling)
+            ):
                 ladder.prune(1, spare_valleys=True)
                 scores = self._scores(ladder)
                 if not may_grow or max(scores, key=scores.__getitem__, default=0) <= (
@@ -187,11 +201,21 @@ class Search:
     def _has_structure(self, ladder: Ladder, *, independent: bool) -> bool:
         """Clear valleys prove clusters. Lesser signs do so only if the columns are dependent."""
         sketch, levels = ladder.sketch, ladder.levels.values()
-        margin = CHANCE_FENCE * min(1, len(sketch.rows) / FEW_ROWS)  # a few rows can show no more
+        # A few rows could never clear the full margin.
+        margin = CHANCE_FENCE * min(1, len(sketch.rows) / FEW_ROWS)
         if any(level.fenced >= FENCED + margin / level.k**1.5 for level in levels):
             return True
         faint_valleys = any(level.fenced >= FENCED for level in levels)
         return not independent and structure.is_blend(sketch, faint_valleys, self.rng)
+
+
+def _are_too_coarse(ladder: Ladder, top: Level, *, at_ceiling: bool) -> bool:
+    """Whether the cells are whole clusters, or several, and not yet pieces."""
+    if top.fenced >= FENCED:
+        return True
+    if ladder.sketch.categorical or not at_ceiling:
+        return False
+    return top.fenced >= PARTLY_FENCED or ladder.hides_finer_clusters(top)
 
 
 def _are_repeats(distinct: Distinct, sketch: Sketch) -> bool:

@@ -1,5 +1,6 @@
 """The rows that the search works on: a sample made narrow, dense, ordered and free of scale."""
 
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -129,8 +130,20 @@ class Sketch:
             self.strays.append(
                 Strays(self.rows[group].mean(0), self.owners[group], self.weights[group])
             )
-        self.rows, self.owners = self.rows[~stray], self.owners[~stray]
-        self.weights = self.weights[~stray]
+        self._keep(~stray)
+
+    def part(self, kept: NDArray[np.bool_]) -> "Sketch":
+        """A sketch of some of the rows."""
+        part = copy(self)
+        part._keep(kept)
+        return part
+
+    def _keep(self, kept: NDArray[np.bool_]) -> None:
+        self.rows, self.owners, self.weights = (
+            self.rows[kept],
+            self.owners[kept],
+            self.weights[kept],
+        )
         self._open()
 
     def lift(self, centers: Float64s, *, with_strays: bool) -> Float64s:
