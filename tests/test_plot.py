@@ -7,9 +7,9 @@ import pytest
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from scipy import sparse
-from test_summary import shifted, topics
 
 import kmeans_ext as km
+from test_summary import shifted, topics
 
 matplotlib.use("agg")
 pytestmark = pytest.mark.filterwarnings("error")

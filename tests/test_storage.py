@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tables.table_samples import customers
-from test_summary import shifted, topics
 
 import kmeans_ext as km
+from tables.table_samples import customers
+from test_summary import shifted, topics
 
 TABLE, _ = customers()
 # Written once by the first format's code. Never write them again: old files must keep loading.

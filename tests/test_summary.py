@@ -5,11 +5,12 @@ from xml.etree import ElementTree
 import dask.array as da
 import narwhals as nw
 import numpy as np
+import polars as pl
 import pytest
 from scipy import sparse
-from tables.table_samples import FORMS, customers
 
 import kmeans_ext as km
+from tables.table_samples import FORMS, customers
 
 TABLE, GROUPS = customers(600)
 
@@ -51,7 +52,7 @@ def test_figures_match_a_direct_count():
             assert trait.elsewhere == pytest.approx(meets[~own].mean())
     assert len(seen) == 5
     text = str(summary)
-    for words in ["Zürich", "2020-0", "0:1", "id (identifier)", "K = 3 was given"]:
+    for words in ["Zürich", "2020-0", "0:1", "id (identifier)", "there was no search"]:
         assert words in text
 
 
@@ -59,6 +60,12 @@ def test_figures_match_a_direct_count():
 def test_every_form_of_a_table_reads_alike(form):
     model = km.cluster(TABLE, 3)
     assert model.summary(FORMS[form](TABLE)) == model.summary(TABLE)
+
+
+def test_a_lazy_frame_whose_rows_come_in_any_order():
+    model = km.cluster(TABLE, 3)
+    shuffled = pl.LazyFrame(TABLE).map_batches(lambda frame: frame.sample(fraction=1, shuffle=True))
+    assert model.summary(shuffled) == model.summary(TABLE)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -148,7 +155,7 @@ def test_other_rows_are_labelled_afresh():
 @pytest.mark.parametrize("backend", ["pandas", "polars", "pyarrow"])
 def test_one_cluster(data, backend):
     summary = km.cluster(data, 1).summary(data)
-    assert "nothing stands out" in str(summary)
+    assert "every row" in str(summary)
     assert nw.from_native(summary.to_frame(backend))["share"].to_list() == [1]
 
 
@@ -181,6 +188,8 @@ def test_why_this_k_names_the_runners_up():
     rows = shifted()
     model = replace(km.cluster(rows, 3), k_scores={1: 0.0, 2: 0.5, 3: 0.9, 4: 0.7})
     assert "0.90, the best of 4 tried. Next came K = 4 (0.70), K = 2" in str(model.summary(rows))
+    noise = np.random.default_rng(0).normal(size=(500, 3))
+    assert "found no clear groups" in str(km.cluster(noise).summary(noise))
 
 
 def test_bad_arguments():

@@ -144,11 +144,10 @@ def _draw_scores(ax: Axes, scores: Mapping[int, float], k: int) -> None:
     tried = sorted(scores)
     ax.plot(tried, [scores[one] for one in tried], ".-", color="0.4", lw=1)
     if k in scores:
-        ax.plot(k, scores[k], "o", color="tab:red", label=f"chosen: {k}")
-        ax.legend(loc="best", fontsize="small")
+        ax.plot(k, scores[k], "o", color="tab:red")
     if tried[-1] > max(LINEAR_K, 10 * tried[0]):
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:g}")
     else:
         ax.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True, min_n_ticks=1))
-    ax.set(title="Evidence for K", xlabel="K", ylabel="score (higher is better)")
+    ax.set(title=f"Evidence for K = {k:,}", xlabel="K", ylabel="score (higher is better)")

@@ -2,15 +2,19 @@
 
 import html
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from unicodedata import combining, east_asian_width
 
 from . import _inputs
+from ._arrays import Floats
 from ._clustering import Clustering
 from ._labelled import label_and_sample
-from ._summary_traits import Trait, find_traits
+from ._summary_traits import Cells, Trait, find_traits
+from ._tables import Encoder
+from ._tables.table import Table
 from ._text import one_line
+from ._threads import thread_count
 
 # Shares from this many rows are right to about a point.
 SAMPLE_ROWS = 100_000
@@ -94,7 +98,8 @@ class Summary:
         for cluster, size in enumerate(self.sizes[:n_clusters]):
             lead = (str(cluster), f"{size:,}", _percent(size / total))
             if not self.traits[cluster]:
-                yield (*lead, "", "nothing stands out" if size else "no rows", "", "")
+                remark = {0: "no rows", total: "every row"}.get(size, "nothing stands out")
+                yield (*lead, "", remark, "", "")
             for trait in self.traits[cluster]:
                 words = one_line(trait.column), one_line(trait.value, LONGEST_VALUE)
                 yield (*lead, *words, _percent(trait.inside), _percent(trait.elsewhere))
@@ -122,8 +127,10 @@ def summarize_clusters(
     model: Clustering, data: Any, names: Iterable[Hashable] | None, top: int
 ) -> Summary:
     top, column_names = _inputs.as_count(top, "top"), _column_names(model, names)
-    sample = label_and_sample(model, data, SAMPLE_ROWS)
-    table = model.encoder.read(data, threads=model._threads) if model.encoder else None
+    table = None
+    if model.encoder:
+        data, table = _read_once(model.encoder, data, thread_count(model._threads))
+    sample = label_and_sample(replace(model, encoder=None), data, SAMPLE_ROWS)
     left_out = model.encoder.left_out if model.encoder else {}
     notes = [_why_this_k(model)]
     if left_out:
@@ -141,6 +148,13 @@ def summarize_clusters(
     return Summary(tuple(sample.sizes.tolist()), tuple(traits), left_out, tuple(notes))
 
 
+def _read_once(encoder: Encoder, data: Any, threads: int) -> tuple[Floats, list[Cells]]:
+    """The points and their cells. A lazy frame that is read twice may change its row order."""
+    table, layout = Table(data), encoder._fitted_layout()
+    cells = encoder._read(table, threads)
+    return layout.write(cells, table.n_rows, threads), list(zip(layout.columns, cells, strict=True))
+
+
 def _column_names(model: Clustering, names: Iterable[Hashable] | None) -> Sequence[Hashable]:
     n_columns = model.centers.shape[1]
     if names is None:
@@ -156,10 +170,12 @@ def _column_names(model: Clustering, names: Iterable[Hashable] | None) -> Sequen
 def _why_this_k(model: Clustering) -> str:
     scores = model.k_scores
     if scores is None:
-        return f"K = {model.k} was given by the call, not found by a search."
+        return f"K = {model.k} follows from the call's arguments; there was no search."
     rivals = sorted((k for k in scores if k != model.k), key=lambda k: -scores[k])[:RUNNERS_UP]
     if not rivals:
         return f"K = {model.k} was chosen as the only candidate."
+    if model.k == 1 and 1 in scores:
+        return f"K = 1 was chosen: the search tried {len(scores)} values and found no clear groups."
     listed = ", ".join(f"K = {k} ({scores[k]:.2f})" for k in rivals)
     if model.k not in scores:
         return f"K = {model.k} is what the fit could fill; the search had chosen among {listed}."

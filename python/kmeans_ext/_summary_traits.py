@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ._arrays import Float64s, Int64s
 from ._labelled import Labelled
 from ._tables import CategoryColumn, NumberColumn
+from ._tables.columns import Column
 from ._tables.reading import Spelling
 
 # A range leaves out this share of the cluster's values at each end.
@@ -24,6 +25,9 @@ WEAKEST = 0.05
 REMOTENESS_BONUS = 0.02
 # A trait names this many categories at most, each at least this share as strong as the first.
 MOST_CATEGORIES, LESSER_CATEGORY = 3, 0.3
+
+# A table's column with its numbers (NaN for a blank) or its codes (0 for a blank).
+Cells = tuple[Column, NDArray[Any]]
 
 
 class Trait(NamedTuple):
@@ -76,9 +80,9 @@ class Groups:
 
 
 def find_traits(
-    sample: Labelled, table: Sequence[Any] | None, names: Sequence[Hashable], top: int
+    sample: Labelled, table: Sequence[Cells] | None, names: Sequence[Hashable], top: int
 ) -> list[tuple[Trait, ...]]:
-    """Each cluster's strongest traits. `table` is what `Encoder.read` gives, if there is one."""
+    """Each cluster's strongest traits. `table` holds all rows of a table, and is None for points."""
     traits: list[tuple[Trait, ...]] = [()] * len(sample.sizes)
     groups = Groups(sample)
     if len(groups.clusters) < 2:
@@ -96,7 +100,7 @@ def find_traits(
     return traits
 
 
-def _in_table(groups: Groups, table: Sequence[Any], rows: Int64s) -> Iterator[Finding]:
+def _in_table(groups: Groups, table: Sequence[Cells], rows: Int64s) -> Iterator[Finding]:
     for column, cells in table:
         values = cells[rows]
         if isinstance(column, CategoryColumn):
@@ -193,8 +197,7 @@ def _leaders(groups: Groups, group: int, held: Any, totals: Any, count: int) -> 
     return Leaders(codes[best], inside[best], others[best])
 
 
-def _categories(groups: Groups, column: CategoryColumn, positions: NDArray[Any]) -> Finding:
-    codes = positions + 1
+def _categories(groups: Groups, column: CategoryColumn, codes: NDArray[Any]) -> Finding:
     totals = np.bincount(codes, groups.weights)
     traits = []
     for group, rows in enumerate(groups.slices):

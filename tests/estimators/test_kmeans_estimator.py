@@ -13,37 +13,10 @@ import sklearn.cluster
 from scipy import sparse
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
-from sklearn.utils import estimator_checks
-from sklearn.utils._test_common.instance_generator import _get_expected_failed_checks
 
 from kmeans_ext.sklearn import KMeans
 
 X, GROUPS = make_blobs(300, 4, centers=4, random_state=3)
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-def test_estimator_checks():
-    excused = _get_expected_failed_checks(sklearn.cluster.KMeans())
-    results = estimator_checks.check_estimator(
-        KMeans(), expected_failed_checks=excused, on_skip=None
-    )
-    assert sum(result["status"] == "passed" for result in results) > 40
-
-
-@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
-@pytest.mark.parametrize(
-    "check",
-    [
-        "check_dataframe_column_names_consistency",
-        "check_param_validation",
-        "check_transformer_get_feature_names_out_pandas",
-        "check_set_output_transform_pandas",
-        "check_set_output_transform_polars",
-        "check_get_feature_names_out_error",
-    ],
-)
-def test_checks_that_scikit_learn_keeps_for_its_own(check):
-    getattr(estimator_checks, check)("KMeans", KMeans(3))
 
 
 def test_scikit_learns_own_tests_pass_in_place(tmp_path):

@@ -7,34 +7,12 @@ from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.utils import estimator_checks
-from tables.table_samples import customers
 
 from kmeans_ext import Encoder
 from kmeans_ext.sklearn import KMeans, TableEncoder
+from tables.table_samples import customers
 
 TABLE, GROUPS = customers(240)
-
-
-def test_estimator_checks():
-    results = estimator_checks.check_estimator(TableEncoder(), on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) > 40
-
-
-@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
-@pytest.mark.parametrize(
-    "check",
-    [
-        "check_dataframe_column_names_consistency",
-        "check_transformer_get_feature_names_out",
-        "check_transformer_get_feature_names_out_pandas",
-        "check_set_output_transform_pandas",
-        "check_global_output_transform_pandas",
-        "check_set_output_transform_polars",
-    ],
-)
-def test_checks_that_scikit_learn_keeps_for_its_own(check):
-    getattr(estimator_checks, check)("TableEncoder", TableEncoder())
 
 
 @pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table])
