@@ -82,7 +82,7 @@ class Groups:
 def find_traits(
     sample: Labelled, table: Sequence[Cells] | None, names: Sequence[Hashable], top: int
 ) -> list[tuple[Trait, ...]]:
-    """Each cluster's strongest traits. `table` holds all rows of a table, and is None for points."""
+    """Each cluster's strongest traits. `table` holds all rows, or is None for points."""
     traits: list[tuple[Trait, ...]] = [()] * len(sample.sizes)
     groups = Groups(sample)
     if len(groups.clusters) < 2:

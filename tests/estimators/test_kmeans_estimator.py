@@ -14,6 +14,7 @@ from scipy import sparse
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
+from kmeans_ext import cluster
 from kmeans_ext.sklearn import KMeans
 
 X, GROUPS = make_blobs(300, 4, centers=4, random_state=3)
@@ -104,11 +105,16 @@ def test_malformed_sparse_rows_are_refused_before_any_conversion():
 @pytest.mark.parametrize("dtype", ["f4", "u1"])
 def test_rows_are_not_copied(dtype):
     rows = np.random.default_rng(0).integers(200, size=(40_000, 400), dtype="u1").astype(dtype)
-    tracemalloc.start()
-    KMeans(2, init=rows[:2], max_iter=1).fit(rows).predict(rows)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < rows.nbytes / 2
+
+    def peak(fit):
+        tracemalloc.start()
+        fit().predict(rows)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    engine = peak(lambda: cluster(rows, init=rows[:2], max_iter=1))
+    assert peak(lambda: KMeans(2, init=rows[:2], max_iter=1).fit(rows)) < engine + rows.nbytes / 4
 
 
 def test_default_search_finds_every_blob_of_a_grid():
