@@ -44,3 +44,19 @@ def tally_clusters(
                 found[count] = at
                 count += chance(0, first_row + at) <= shares[labels[at]]
     return count
+
+
+def draw_by_error(
+    const int32_t[::1] labels, const double[::1] squared, const double[::1] weights, uint64_t key,
+    double[::1] errors, double[::1] priorities, int64_t[::1] drawn,  # out, zero at first
+):
+    """Add up each cluster's error, and draw one of its rows, favouring those with more."""
+    cdef Py_ssize_t i, j
+    cdef double error, luck
+    with nogil:
+        for i in range(labels.shape[0]):
+            j, luck = labels[i], chance(key, i)
+            error = squared[i] if weights is None else weights[i] * squared[i]
+            errors[j] += error
+            if error > priorities[j] * luck:
+                priorities[j], drawn[j] = error / luck, i

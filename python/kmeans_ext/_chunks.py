@@ -81,8 +81,8 @@ def describe(rows: Any) -> tuple[bool, int, int]:
     return points.sparse, points.n_rows, points.n_rows * points.row_bytes
 
 
-def assign(source: LocalSource, centers: Float64s, fresh: bool, gain: bool) -> Totals:
-    totals = source.assign(centers, fresh=fresh, gain=gain)
+def assign(source: LocalSource, centers: Float64s, fresh: bool, gain: bool, once: bool) -> Totals:
+    totals = source.assign(centers, fresh=fresh, gain=gain, once=once)
     return totals._replace(sums=totals.sums.copy())
 
 

@@ -17,7 +17,7 @@ from ._dask import DaskSource
 from ._fences import learn_fences
 from ._lloyd import Fit, lloyd
 from ._local import LocalSource
-from ._optimum import search
+from ._optimum import Search
 from ._points import SMALLEST_VALUE
 from ._progress import Progress, Reporter
 from ._search import find_k
@@ -27,6 +27,8 @@ from ._tables import Encoder, is_table
 from ._threads import thread_count
 
 DEFAULT_TOL = 2e-5
+# Categories put rows on a lattice, which has many more local optima than other points have.
+TABLE_THOROUGHNESS = 5
 # Rows of each cluster whose distances the last pass keeps.
 KEPT_DISTANCES = 256
 
@@ -92,7 +94,7 @@ def cluster(
             centers, k_scores = choose_k(source, k, init, encoder, np.random.default_rng(seed))
         elif named:
             centers = choose_start(
-                source, _inputs.as_k(k, source.n_rows), init, np.random.default_rng(seed)
+                source, _inputs.as_k(k, source.n_rows), init, encoder, np.random.default_rng(seed)
             )
         else:
             centers = _inputs.as_start(init, source.n_columns, cosine)
@@ -147,12 +149,17 @@ def _encode(
     return encoder.fit_transform(table, weights, threads=threads), encoder
 
 
-def choose_start(source: RowSource, k: int, init: str, rng: np.random.Generator) -> Float64s:
+def choose_start(
+    source: RowSource, k: int, init: str, encoder: Encoder | None, rng: np.random.Generator
+) -> Float64s:
     source.reporter.report("seeding", 0)
     if init == "random":
         return random_rows(source, k, rng)
     summary = summarize(source, k, rng)
-    return search(summary, k, rng) if init == "auto" else PlusPlus(summary, k).centers(rng)
+    if init == "k-means++":
+        return PlusPlus(summary, k).centers(rng)
+    thoroughness = 1 if encoder is None else TABLE_THOROUGHNESS
+    return Search(summary, k, rng, source.reporter).centers(thoroughness)
 
 
 def choose_k(
@@ -161,7 +168,7 @@ def choose_k(
     """Starting centres for the best K, and the score of each K tried."""
     choice = find_k(source, k, rng, None if encoder is None else list(encoder.spans.values()))
     if choice.centers is None or init != "auto":
-        return choose_start(source, choice.k, init, rng), choice.scores
+        return choose_start(source, choice.k, init, encoder, rng), choice.scores
     return choice.centers, choice.scores
 
 

@@ -157,10 +157,19 @@ class DaskSource(RowSource):
         self.reporter.pulse()
         return merged
 
-    def assign(self, centers: Float64s, *, fresh: bool = False, gain: bool = False) -> Totals:
+    def assign(
+        self, centers: Float64s, *, fresh: bool = False, gain: bool = False, once: bool = False
+    ) -> Totals:
         fresh = fresh or self._assignment is None or len(self._assignment.centers) != len(centers)
         totals: Totals = self._ask(
-            _add_totals, _chunks.assign, centers, fresh, gain, labelled=not fresh, after=centers
+            _add_totals,
+            _chunks.assign,
+            centers,
+            fresh,
+            gain,
+            once,
+            labelled=not fresh,
+            after=centers,
         )
         return totals
 

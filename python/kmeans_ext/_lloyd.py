@@ -27,13 +27,13 @@ def lloyd(source: RowSource, centers: Float64s, max_iter: int, tol: float) -> Fi
     """Iterate from these centres, and end with an assignment."""
     tracked = tol > 0
     totals = source.assign(centers, fresh=True, gain=tracked)
-    if not totals.members.any():
+    if totals.n_empty == len(centers):
         raise ValueError(NO_DIRECTION)
     inertia = measured = -totals.gain
     gain, settled = math.inf, False
     for n_iter in range(1, max_iter + 1):
-        filled = None if totals.members.all() else _fill_empty_clusters(source, totals)
-        exhausted = filled is None and not totals.members.all()
+        filled = _fill_empty_clusters(source, totals) if totals.n_empty else None
+        exhausted = filled is None and totals.n_empty > 0
         if filled is None and settled:
             return Fit(centers, totals, n_iter, True, exhausted)
         centers, drop = move_centers(source, filled or totals, centers)
@@ -48,9 +48,9 @@ def lloyd(source: RowSource, centers: Float64s, max_iter: int, tol: float) -> Fi
         inertia -= drop + gain
         if filled is not None or not inertia > TRUSTED_SHARE * measured:
             inertia = measured = float(source.measure().errors.sum())
-        elif slow and totals.members.all():
+        elif slow and not totals.n_empty:
             return Fit(centers, totals, n_iter, True, False)
-    exhausted = not totals.members.all() and _fill_empty_clusters(source, totals) is None
+    exhausted = totals.n_empty > 0 and _fill_empty_clusters(source, totals) is None
     return Fit(centers, totals, max_iter, settled, exhausted)
 
 
@@ -71,7 +71,7 @@ def _fill_empty_clusters(source: RowSource, totals: Totals) -> Totals | None:
     members = totals.members.copy()
     # Each other cluster can withhold only one row, its last, so K candidates are enough.
     far = source.farthest(len(members))
-    taken = []
+    taken: list[int] = []
     for row, label in zip(far.indices.tolist(), far.labels.tolist(), strict=True):
         if members[label] > 1 and len(taken) < len(empty):
             members[label] -= 1

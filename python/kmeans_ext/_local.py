@@ -1,7 +1,5 @@
 """The row source for rows that this process can read: dense, memory-mapped or sparse."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from . import _cpu
@@ -16,21 +14,24 @@ from ._source import Measure, Picks, Priority, RowSource, Totals, join_measures,
 class Moves:
     """Room for the rows that change label in one call, block by block."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.block_rows = layout.block_rows
-        self.call_rows = layout.call_blocks * layout.block_rows
+    def __init__(self, layout: Layout, n_rows: int) -> None:
+        self.block_rows = step = layout.block_rows
         # The kernel writes each row before it knows whether the row moved, hence one spare place.
-        self.rows, self.origins = np.empty((2, layout.call_blocks, layout.block_rows + 1), np.int32)
-        self.counts = np.empty(layout.call_blocks, np.int32)
-
-    def calls(self, n_rows: int) -> Iterator[tuple[int, int, Int32s]]:
-        """Each call's range of rows, and its blocks' counts."""
-        for start in range(0, n_rows, self.call_rows):
-            stop = min(start + self.call_rows, n_rows)
-            yield start, stop, self.counts[: -((start - stop) // self.block_rows)]
+        shape = layout.call_blocks, step + 1
+        self.rows, self.origins = np.empty(shape, np.int32), np.empty(shape, np.int32)
+        counts, call_rows = np.empty(layout.call_blocks, np.int32), layout.call_blocks * step
+        # Each call's range of rows, and its blocks' counts.
+        self.calls = [
+            (start, min(start + call_rows, n_rows), counts[: -((start - n_rows) // step)])
+            for start in range(0, n_rows, call_rows)
+        ]
 
 
 class LocalSource(RowSource):
+    assigner: "_cpu.assign.Assigner"
+    _keeper: "_cpu.centers.Bookkeeper"
+    _moves: Moves
+
     def __init__(
         self, points: Points, threads: int, reporter: Reporter = SILENT, budget: int | None = None
     ) -> None:
@@ -46,15 +47,17 @@ class LocalSource(RowSource):
         self._budget = bounds_budget(points) if budget is None else budget
         self._k = 0
 
-    def assign(self, centers: Float64s, *, fresh: bool = False, gain: bool = False) -> Totals:
+    def assign(
+        self, centers: Float64s, *, fresh: bool = False, gain: bool = False, once: bool = False
+    ) -> Totals:
         self._reference = self.points.reference(centers, self.threads)
         if fresh or len(centers) != self._k:
-            self._start(self._reference.values)
+            self._start(self._reference.values, 0 if once else self._budget)
         if not self.assigner.move_centers(self._reference):
             self.points.refuse_values()
         moves, n_moved = self._moves, 0
         measured = self._reference if gain else None
-        for start, stop, counts in moves.calls(self.n_rows):
+        for start, stop, counts in moves.calls:
             if not self.assigner.assign(
                 self.points, start, stop, moves.rows, moves.origins, counts
             ):
@@ -63,23 +66,23 @@ class LocalSource(RowSource):
                 self.points, start, self.labels, moves.rows, moves.origins, counts, measured
             )
             self.reporter.pulse()
-        sizes, members = np.empty((2, self._k), np.int64)
+        sizes, members = np.empty(self._k, np.int64), np.empty(self._k, np.int64)
         gained, worn = self._keeper.close(sizes, members)
         if worn:
             self._sums, self._keeper = self._recount()
             self._keeper.close(sizes, members)
         return Totals(self._sums, sizes, members, n_moved, gained)
 
-    def _start(self, centers: Float64s) -> None:
+    def _start(self, centers: Float64s, budget: int) -> None:
         if self._k:
             del self.assigner, self._keeper, self._sums  # so that two sets never coexist
         self._k = len(centers)
-        layout = plan_layout(self.points, centers, self._budget, self.threads)
+        layout = plan_layout(self.points, centers, budget, self.threads)
         self.labels.fill(-1)
         self.assigner = _cpu.assign.Assigner(
             self.points, self.frame, layout, self.labels, self.threads
         )
-        self._moves = Moves(layout)
+        self._moves = Moves(layout, self.n_rows)
         self._sums, self._keeper = self._empty_books()
 
     def _empty_books(self) -> tuple[Float64s, "_cpu.centers.Bookkeeper"]:
@@ -93,7 +96,7 @@ class LocalSource(RowSource):
         sums, keeper = self._empty_books()
         moves = self._moves
         moves.rows[:], moves.origins[:] = np.arange(moves.block_rows + 1), -1
-        for start, stop, counts in moves.calls(self.n_rows):
+        for start, stop, counts in moves.calls:
             counts[:] = np.minimum(
                 moves.block_rows, stop - np.arange(start, stop, moves.block_rows)
             )
@@ -104,7 +107,7 @@ class LocalSource(RowSource):
         actual, self.labels[rows] = self.labels[rows], clusters
         sums, keeper = self._recount()
         self.labels[rows] = actual
-        sizes, members = np.empty((2, self._k), np.int64)
+        sizes, members = np.empty(self._k, np.int64), np.empty(self._k, np.int64)
         keeper.close(sizes, members)
         return Totals(sums, sizes, members, len(rows), 0.0)
 
@@ -181,6 +184,15 @@ class LocalSource(RowSource):
             total = part if total is None else join_measures([total, part])
         assert total is not None
         return total
+
+    def survey(self, key: int) -> tuple[Float64s, Int64s]:
+        """Each cluster's error, and a row of it drawn by error. For a summary's few rows."""
+        squared = self._own_distances(0, self.labels, self._reference, False)
+        (errors, priorities), drawn = np.zeros((2, self._k)), np.zeros(self._k, np.int64)
+        sampling.draw_by_error(
+            self.labels, squared, self.points.weights, key, errors, priorities, drawn
+        )
+        return errors, drawn
 
     def check_values(self) -> None:
         self.points.check_values()

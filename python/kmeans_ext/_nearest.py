@@ -27,8 +27,8 @@ def nearest_labels(points: Points, reference: Reference, threads: int) -> Int32s
     assigner = _cpu.assign.Assigner(points, points.frame(), layout, labels, threads)
     if not assigner.move_centers(reference):
         points.refuse_values()
-    moves = Moves(layout)
-    for start, stop, counts in moves.calls(n):
+    moves = Moves(layout, n)
+    for start, stop, counts in moves.calls:
         if not assigner.assign(points, start, stop, moves.rows, moves.origins, counts):
             points.refuse_values()
     return labels

@@ -50,7 +50,11 @@ class PlusPlus:
         self._summary, self._k = summary, k
         self._n_trials = n_trials or min(2 + int(math.log(k)), _cpu.seeding.MAX_TRIALS)
         self._seeder = _cpu.seeding.Seeder(
-            summary.points, summary.frame, is_quantised(summary.points), self._n_trials, summary.threads
+            summary.points,
+            summary.frame,
+            is_quantised(summary.points),
+            self._n_trials,
+            summary.threads,
         )
 
     def centers(self, rng: np.random.Generator) -> Float64s:

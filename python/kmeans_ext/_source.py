@@ -26,6 +26,10 @@ class Totals(NamedTuple):
     def weights(self) -> Float64s:
         return self.sums[:, 0, -1]
 
+    @property
+    def n_empty(self) -> int:
+        return len(self.members) - int(np.count_nonzero(self.members))
+
 
 class Picks(NamedTuple):
     """Rows in falling order of priority, the first row on a tie."""
@@ -74,8 +78,14 @@ class RowSource(ABC):
     reporter: Reporter
 
     @abstractmethod
-    def assign(self, centers: Float64s, *, fresh: bool = False, gain: bool = False) -> Totals:
-        """Label every row. With `fresh`, or a new K, earlier labels and bounds are dropped."""
+    def assign(
+        self, centers: Float64s, *, fresh: bool = False, gain: bool = False, once: bool = False
+    ) -> Totals:
+        """Label every row.
+
+        With `fresh`, or a new K, earlier labels and bounds are dropped. With `once` too, no new
+        bounds are kept.
+        """
 
     @abstractmethod
     def totals_if(self, rows: Int64s, clusters: Int32s) -> Totals:
@@ -127,7 +137,7 @@ class RowSource(ABC):
             return self.take(np.sort(rng.choice(self.n_rows, count, replace=False, shuffle=False)))
         error = None
         if centers is not None:
-            totals = self.assign(centers, fresh=True, gain=True)
+            totals = self.assign(centers, fresh=True, gain=True, once=True)
             error = -totals.gain / totals.weights.sum() or None
         # Priority sampling (Duffield, Lund and Thorup): the first loser sets the threshold.
         picks = self.pick(count + 1, Priority(int(rng.integers(2**63)), error=error))

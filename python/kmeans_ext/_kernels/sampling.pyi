@@ -12,3 +12,12 @@ def tally_clusters(
     errors: Float64s,
     found: Int64s,
 ) -> int: ...
+def draw_by_error(
+    labels: Int32s,
+    squared: Float64s,
+    weights: Float64s | None,
+    key: int,
+    errors: Float64s,
+    priorities: Float64s,
+    drawn: Int64s,
+) -> None: ...

@@ -237,7 +237,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             if k is None:
                 start, k_scores = choose_k(source, None, start, None, rng)
             elif named:
-                start = choose_start(source, _inputs.as_k(k, source.n_rows), start, rng)
+                start = choose_start(source, _inputs.as_k(k, source.n_rows), start, None, rng)
             fit = lloyd(source, start, int(self.max_iter), float(self.tol))
             if fit.converged and np.array_equal(fit.centers, start):
                 fit = fit._replace(n_iter=1)  # as scikit-learn counts a start that never moves
