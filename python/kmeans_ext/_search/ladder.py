@@ -91,7 +91,10 @@ class Ladder:
 
     def hides_finer_clusters(self, level: Level) -> bool:
         """Whether some of the current cells fit far better when cut into much smaller ones."""
-        part = self.sketch.part(self.labels % PROBE_STRIDE == 0)
+        # Cells that adjoin, since scattered ones would have a high silhouette for that alone.
+        fullest = self.centers[self.partition.masses.argmax()]
+        nearest = np.linalg.norm(self.centers - fullest, axis=1).argsort(kind="stable")
+        part = self.sketch.part(np.isin(self.labels, nearest[: 1 + level.k // PROBE_STRIDE]))
         probe = Ladder(part, FOR_CATEGORIES, self.allowed, SILENT)  # a recipe with no valley tests
         for size in PROBE_CELLS:
             probe.grow(len(part.rows) // size)
