@@ -14,24 +14,28 @@ import numpy as np
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from distance cimport (
     BATCH, Batch, batch_bytes, least_distance, load_sizes, load_words, most_distance, most_score,
-    score_one, score_strip
+    score_one
 )
 from lanes cimport (
-    LANES, add, append_bits, if_less, lanes, larger, less_bits, load, load_columns, smaller,
-    splat, splat_word, store, store_columns, sub
+    LANES, add, append_bits, lanes, less_bits, load, load_columns, smaller, splat, store,
+    store_columns, sub
 )
 from memory cimport prefetch_bytes, reserve, reserve_zeros, round_up
 from packing cimport STRIP, Screen, Size, new_screen, pack_center, pack_rows, reserve_offsets
+from ranking cimport Ranking, empty_ranking, merge_groups, rank_slots
 from rows cimport (
-    Centers, Row, Rows, dense_distance, describe_centers, describe_rows, read_row,
+    Centers, Row, Rows, dense_distance, describe_centers, describe_rows, prefetch_row, read_row,
     reference_distance, reserve_row_buffers
 )
 
 cdef enum:
     ALL_LANES = (1 << LANES) - 1
+    # Shorter packed rows share cache lines, which the processor fetches ahead by itself.
+    LONG_ROW = 16
 
 # Odometers are read in float32: rounded down to store a bound, and up to use one.
 cdef double ODOMETER_ROUNDING = 2.0 ** -21
@@ -84,13 +88,6 @@ cdef struct Block:
     lanes* words
     float* offsets
     double* buffer
-
-
-cdef struct Ranking:
-    lanes best                  # the lowest score
-    lanes center                # who has it
-    lanes second                # the next lowest in that centre's group
-    lanes rival                 # the next lowest in any group
 
 
 cdef inline void pad_list(int32_t* entries, int length) noexcept nogil:
@@ -157,7 +154,8 @@ cdef void score_own_centers(const Job* job, Block* block, int n_unsure) noexcept
     cdef int at, i, ahead = min(16, 1 + 512 // (n_words + 1))
     cdef Row row
     for at in range(n_unsure):
-        prefetch_bytes(block.packed + block.unsure[min(at + ahead, n_unsure - 1)] * n_words, 4 * n_words)
+        if n_words >= LONG_ROW and at + ahead < n_unsure:
+            prefetch_bytes(block.packed + block.unsure[at + ahead] * n_words, 4 * n_words)
         i = block.unsure[at]
         if job.rows.sparse:
             row = read_row(&job.rows, block.first_row + i, block.buffer)
@@ -173,11 +171,13 @@ cdef void score_own_centers(const Job* job, Block* block, int n_unsure) noexcept
 cdef int tighten_bounds(const Job* job, Block* block, int n_unsure) noexcept nogil:
     """Reset the upper bounds from the own centres' scores, and keep the rows still unsure."""
     cdef Batch batch
-    cdef int at, half, i, label, kept = 0
-    cdef bint unsure
+    cdef int at, half, i
     cdef float* scores
-    cdef float* own_lower
-    cdef float unused
+    cdef float* reach = block.reach
+    cdef float* upper = block.upper
+    cdef const float* own = job.own.low
+    cdef const int32_t* labels = block.labels
+    cdef float[4] unranked = [INFINITY, 0, INFINITY, INFINITY]
     for at from 0 <= at < n_unsure by BATCH:
         load_sizes(&batch, block.sizes, block.unsure + at)
         for half in range(2):
@@ -187,19 +187,14 @@ cdef int tighten_bounds(const Job* job, Block* block, int n_unsure) noexcept nog
             ))
     for at in range(n_unsure):
         i = block.unsure[at]
-        label = block.labels[i]
-        block.reach[i] = block.own_scores[at]
-        block.upper[i] = block.reach[i] - job.own.low[label]
-        unsure = not block.reach[i] < block.clearance[i]
-        block.unsure[kept] = i
-        kept += unsure
+        reach[i], upper[i] = block.own_scores[at], block.own_scores[at] - own[labels[i]]
+    n_unsure = list_overlaps(block, block.clearance, 0, block.unsure)
+    for at in range(n_unsure):
+        i = block.unsure[at]
         # The own group is always ranked, so that the own centre competes like any other.
-        own_lower = block.lower + job.group_of[label] * job.block_rows + i
-        (own_lower if unsure else &unused)[0] = -INFINITY
-        block.rankings[4 * i] = block.rankings[4 * i + 3] = INFINITY
-        block.rankings[4 * i + 1] = block.rankings[4 * i + 2] = 0
-    pad_list(block.unsure, kept)
-    return kept
+        block.lower[job.group_of[labels[i]] * job.block_rows + i] = -INFINITY
+        memcpy(block.rankings + 4 * i, unranked, sizeof(unranked))
+    return n_unsure
 
 
 cdef inline void load_batch(
@@ -224,34 +219,11 @@ cdef inline void copy_rankings(
             load_columns(block.rankings, at + half * LANES, <lanes*>(rankings + half))
 
 
-cdef inline Ranking empty_ranking() noexcept nogil:
-    return Ranking(splat(INFINITY), splat(0), splat(INFINITY), splat(INFINITY))
-
-
-cdef void rank_slots(
+cdef void rank_range(
     const Job* job, Block* block, const Batch* batch, Py_ssize_t first, Py_ssize_t stop,
     Ranking* rankings,
 ) noexcept nogil:
-    """Rank the centres in a range of slots, as one group."""
-    cdef lanes scores[2 * STRIP]
-    cdef Ranking found[2]
-    cdef lanes score, center
-    cdef Py_ssize_t slot
-    cdef int t, half, count
-    found[0] = found[1] = empty_ranking()
-    for slot from first <= slot < stop by STRIP:
-        count = min(STRIP, stop - slot)
-        score_strip(&job.screen, &job.rows, block.buffer, batch, slot, count, scores)
-        for t in range(count):
-            center = splat_word(job.center_in + slot + t)
-            for half in range(2):
-                score = scores[2 * t + half]
-                found[half].center = if_less(score, found[half].best, center, found[half].center)
-                found[half].second = smaller(larger(score, found[half].best), found[half].second)
-                found[half].best = smaller(score, found[half].best)
-    for half in range(2):
-        found[half].rival = found[half].second
-        rankings[half] = found[half]
+    rank_slots(&job.screen, &job.rows, block.buffer, batch, first, stop, rankings)
     block.n_scores += BATCH * (stop - first)
 
 
@@ -260,22 +232,15 @@ cdef void rank_group(
 ) noexcept nogil:
     """Merge group g into the rankings, and store its lower bounds as if none of it won."""
     cdef Ranking found[2]
-    cdef Ranking old, new
     cdef float bounds[BATCH]
     cdef float* lower = block.lower + g * job.block_rows
     cdef Py_ssize_t first = g * job.group_size
     cdef int half, lane
-    rank_slots(job, block, batch, first, min(first + job.group_size, job.centers.count), found)
+    rank_range(job, block, batch, first, min(first + job.group_size, job.centers.count), found)
     for half in range(2):
-        old, new = rankings[half], found[half]
-        rankings[half] = Ranking(
-            smaller(new.best, old.best),
-            if_less(new.best, old.best, new.center, old.center),
-            if_less(new.best, old.best, new.second, old.second),
-            smaller(larger(new.best, old.best), smaller(new.rival, old.rival)),
-        )
+        rankings[half] = merge_groups(rankings[half], found[half])
         store(bounds + half * LANES, add(
-            least_distance(&job.screen, new.best, batch.norm[half], batch.step[half]),
+            least_distance(&job.screen, found[half].best, batch.norm[half], batch.step[half]),
             splat(job.group.low[g]),
         ))
     for lane in range(BATCH):
@@ -293,6 +258,7 @@ cdef int32_t settle_near_tie(
     cdef double distance, least = INFINITY
     cdef int32_t j, nearest = 0
     cdef Py_ssize_t g, slot
+    prefetch_row(&job.rows, block.first_row + i)
     for g in range(job.n_groups):
         if grouped and reach < block.lower[g * job.block_rows + i] - job.group.high[g]:
             continue
@@ -333,7 +299,9 @@ cdef void record_moves(
     for half in range(2):
         norm, step = batch.norm[half], batch.step[half]
         most = most_distance(screen, rankings[half].best, norm, step)
-        store(labels + half * LANES, rankings[half].center)
+        store(labels + half * LANES, rankings[half].slot)
+        for lane in range(half * LANES, (half + 1) * LANES):
+            labels[lane] = job.center_in[labels[lane]]
         store(reach + half * LANES, most)
         store(second + half * LANES, least_distance(screen, rankings[half].second, norm, step))
         clear = less_bits(most, least_distance(screen, rankings[half].rival, norm, step))
@@ -369,11 +337,11 @@ cdef void rank_all_centers(const Job* job, Block* block, int n_unsure) noexcept 
     pack_unsure(job, block, n_unsure)
     for at from 0 <= at < n_unsure by BATCH:
         count = min(BATCH, n_unsure - at)
-        for ahead in range(at + BATCH, min(at + 2 * BATCH, n_unsure)):
+        for ahead in range(at + BATCH, min(at + 2 * BATCH, n_unsure) if n_words >= LONG_ROW else 0):
             prefetch_bytes(block.packed + block.unsure[ahead] * n_words, 4 * n_words)
         load_batch(job, block, block.unsure + at, &batch)
         if block.upper == NULL or job.n_groups == 1:
-            rank_slots(job, block, &batch, 0, job.centers.count, rankings)
+            rank_range(job, block, &batch, 0, job.centers.count, rankings)
         else:
             rankings[0] = rankings[1] = empty_ranking()
             for g in range(job.n_groups):

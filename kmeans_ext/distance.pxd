@@ -186,7 +186,7 @@ cdef inline float score_one(
     if screen.form == FLOATS:
         return total(sum_words(screen, packed, slot, splat(0)))
     cdef float dot = total_ints(sum_words(screen, packed, slot, zero_ints()))
-    return dot * other.step * (-2 * size.step) + (size.norm + other.norm)
+    return dot * other.step * (<float>-2 * size.step) + (size.norm + other.norm)
 
 
 cdef inline lanes score_margin(const Screen* screen, lanes norm) noexcept nogil:

@@ -99,6 +99,32 @@ PRIMITIVE lanes to_pairs(lanes a, lanes b) {
 }
 #endif
 
+/* Floats ordered as their bits are as int32s, which more of the CPU's ports can do. That is the
+ * usual order, except among negatives. A tag replaces the low bits that `mask` covers. */
+PRIMITIVE lanes with_tag(lanes v, int32_t mask, int32_t tag) {
+    return (lanes)(((int_lanes)v & ~mask) | tag);
+}
+PRIMITIVE lanes tag_plus(lanes v, int32_t mask, int32_t base) {
+    return (lanes)(((int_lanes)v & mask) + base);
+}
+#if LANES > 4
+PRIMITIVE lanes smaller_bits(lanes a, lanes b) {
+    return (lanes)X86(min_epi32)((bit_lanes)a, (bit_lanes)b);
+}
+PRIMITIVE lanes larger_bits(lanes a, lanes b) {
+    return (lanes)X86(max_epi32)((bit_lanes)a, (bit_lanes)b);
+}
+#else
+PRIMITIVE lanes smaller_bits(lanes a, lanes b) {
+    int4 x = (int4)a, y = (int4)b;
+    return (lanes)(y ^ ((x ^ y) & (x < y)));
+}
+PRIMITIVE lanes larger_bits(lanes a, lanes b) {
+    int4 x = (int4)a, y = (int4)b;
+    return (lanes)(x ^ ((x ^ y) & (x < y)));
+}
+#endif
+
 /* a * b + c, fused where the target can. */
 PRIMITIVE lanes mul_add(lanes a, lanes b, lanes c) {
 #if LANES > 4

@@ -44,6 +44,11 @@ cdef extern from "lanes.h" nogil:
     unsigned less_bits(lanes a, lanes b)
     int append_bits(int32_t* entries, int length, int first, unsigned bits)
 
+    lanes with_tag(lanes v, int32_t mask, int32_t tag)
+    lanes tag_plus(lanes v, int32_t mask, int32_t base)
+    lanes smaller_bits(lanes a, lanes b)
+    lanes larger_bits(lanes a, lanes b)
+
     lanes to_pairs(lanes a, lanes b)
     int_lanes zero_ints()
     int_lanes dot_pairs(lanes a, lanes b, int_lanes sum)

@@ -82,9 +82,9 @@ cdef inline Screen new_screen(
         screen.norm_margin, summing = 0, (d + 4) * u
     screen.stride = round_up(screen.n_words, LANES)
     screen.step_margin = PAIR_LENGTH * 2.02 * packing * (1 + summing) / (1 - packing)
-    # The last term covers the float32 arithmetic on the bounds themselves.
-    screen.relative_margin = 1.01 * (packing + summing) / (1 - packing) + 16 * u
-    n_slots = round_up(n_slots, STRIP if rows.sparse else 4)
+    # The last term covers the tag in a ranked score, and float32 arithmetic on the bounds.
+    screen.relative_margin = 1.01 * (packing + summing) / (1 - packing) + 36 * u
+    n_slots = round_up(n_slots, STRIP) if rows.sparse else n_slots + 3  # a last tile overhangs
     screen.centers = <float*>reserve_zeros(
         owner, n_slots * (d if rows.sparse else screen.stride) * sizeof(float)
     )

@@ -15,6 +15,8 @@ from ._points import CALL_WORK, Points
 STRIP = 16
 # A group must hold about this many products, or listing its rows costs more than it saves.
 GROUP_WORK = 384
+# With less work than this for a whole row, one group is best.
+GROUPING_WORK = 2048
 # Narrower rows gain nothing from int16, and wider ones would need too wide a margin.
 QUANTISED_COLUMNS = (8, 2**16)
 # Quantising a row that is scored only once pays from about this many products.
@@ -60,16 +62,19 @@ def is_quantised(points: Points) -> bool:
 
 def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) -> Layout:
     n, k, width = max(1, points.n_rows), len(centers), points.mean_row
-    n_groups = max(1, min(budget // (4 * n) - 1, k * (width + 2) // GROUP_WORK, k // STRIP + 1))
+    quantised = is_quantised(points) and (budget > 0 or k * width >= QUANTISED_WORK)
+    words = math.ceil(width / 2) if quantised else width
+    packed_bytes = 0 if points.sparse else 4 * words
+    work = k * (words + 3)
+    wanted = work // GROUP_WORK if work > GROUPING_WORK else 1
+    n_groups = max(1, min(wanted, budget // (4 * n) - 1))
     group_size = STRIP * math.ceil(k / n_groups / STRIP)
     n_groups = math.ceil(k / group_size)
 
-    quantised = is_quantised(points) and (budget > 0 or k * width >= QUANTISED_WORK)
-    packed_bytes = 0 if points.sparse else 4 * math.ceil(width / 2) if quantised else 4 * width
     row_work = k * (width + 4)
     block_rows = min(
         MAX_BLOCK_ROWS,
-        BLOCK_BYTES // (2 * width) if n_groups > 1 else BLOCK_BYTES // (4 * width),
+        BLOCK_BYTES // (4 * words),
         max(n // (4 * threads), 2**18 // row_work) if threads > 1 else n,
         CALL_WORK // row_work,
         n + 31,

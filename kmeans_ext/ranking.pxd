@@ -1,0 +1,67 @@
+"""Rank centres for a batch of rows by their scores, without a branch.
+
+Among negative scores, which all stand for a distance of 0, the order is arbitrary.
+"""
+
+from libc.math cimport INFINITY
+
+from distance cimport Batch, score_strip
+from lanes cimport (
+    if_less, lanes, larger, larger_bits, smaller, smaller_bits, splat, tag_plus, with_tag
+)
+from packing cimport STRIP, Screen
+from rows cimport Rows
+
+
+cdef struct Ranking:
+    lanes best                  # the lowest score
+    lanes slot                  # who has it, as int32
+    lanes second                # the next lowest in that centre's group
+    lanes rival                 # the next lowest in any group
+
+
+cdef inline Ranking empty_ranking() noexcept nogil:
+    return Ranking(splat(INFINITY), splat(0), splat(INFINITY), splat(INFINITY))
+
+
+cdef inline Ranking merge_groups(Ranking old, Ranking new) noexcept nogil:
+    return Ranking(
+        smaller(new.best, old.best),
+        if_less(new.best, old.best, new.slot, old.slot),
+        if_less(new.best, old.best, new.second, old.second),
+        smaller(larger(new.best, old.best), smaller(new.rival, old.rival)),
+    )
+
+
+cdef inline Ranking rank_strip(const lanes* scores, int first_slot, int count) noexcept nogil:
+    """Each score carries its place in the strip in its lowest bits."""
+    cdef lanes tagged, best = splat(INFINITY), second = best
+    cdef int t
+    for t in range(count):
+        tagged = with_tag(scores[2 * t], STRIP - 1, t)
+        second = smaller_bits(larger_bits(tagged, best), second)
+        best = smaller_bits(tagged, best)
+    return Ranking(best, tag_plus(best, STRIP - 1, first_slot), second, second)
+
+
+cdef inline void rank_slots(
+    const Screen* screen, const Rows* rows, double* buffer, const Batch* batch,
+    Py_ssize_t first, Py_ssize_t stop, Ranking* rankings,  # out: one for each half of the batch
+) noexcept nogil:
+    """Rank the centres in a range of slots, as one group."""
+    cdef lanes scores[2 * STRIP]
+    cdef Ranking found
+    cdef Py_ssize_t slot
+    cdef int half, count
+    for slot from first <= slot < stop by STRIP:
+        count = min(STRIP, stop - slot)
+        score_strip(screen, rows, buffer, batch, slot, count, scores)
+        for half in range(2):
+            if count == STRIP:  # a constant count unrolls, and makes the tags constants
+                found = rank_strip(scores + half, slot, STRIP)
+            else:
+                found = rank_strip(scores + half, slot, count)
+            if slot > first:
+                found = merge_groups(rankings[half], found)
+                found.second = found.rival
+            rankings[half] = found
