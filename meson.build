@@ -10,5 +10,8 @@ subdir('kmeans_ext')
 install_subdir(
   'python/kmeans_ext',
   install_dir: py.get_install_dir(),
-  exclude_directories: ['__pycache__', '_kernels/__pycache__', '_tables/__pycache__'],
+  exclude_directories: [
+    '__pycache__', '_kernels/__pycache__', '_search/__pycache__', '_tables/__pycache__',
+    'sklearn/__pycache__',
+  ],
 )

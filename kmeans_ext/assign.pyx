@@ -1,12 +1,8 @@
 """Assign each row to its nearest centre, skipping rows that cannot have moved.
 
-Centres sit in slots, in groups of neighbours. Each centre and each group has an odometer: the
-distance it has travelled, for a group the sum of its longest step in each move. Bounds are
-stored against the odometers, so a row that stays put is never written to. In the screen's
-units, for every row i that has bounds:
-
-    upper[i] + odometer of centre labels[i]  >  the distance to that centre
-    lower[g, i] - odometer of group g        <  the distance to every other centre of group g
+After a pass, every label is the nearest centre by the reference distance, the lowest number on
+a tie, and the bounds of bounds.pxd hold. The screen decides a row only if its margins leave no
+doubt.
 """
 
 import numpy as np
@@ -14,17 +10,20 @@ import numpy as np
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
-from libc.string cimport memcpy
 
+from bounds cimport (
+    LONG_ROW, Block, Job, list_all, list_overlaps, loosen_bounds, new_odometers, score_own_centers,
+    set_odometer, store_bounds, tighten_bounds
+)
 from distance cimport (
     BATCH, Batch, batch_bytes, least_distance, load_sizes, load_words, most_distance, most_score,
     score_one
 )
 from lanes cimport (
-    LANES, add, append_bits, lanes, less_bits, load, load_columns, smaller, splat, store,
-    store_columns, sub
+    LANES, add, append_bits, differing_bits, gather, lanes, less_bits, load, load_columns, splat,
+    store, store_columns
 )
-from memory cimport prefetch_bytes, reserve, reserve_zeros, round_up
+from memory cimport prefetch_bytes, reserve, reserve_zeros
 from packing cimport STRIP, Screen, Size, new_screen, pack_center, pack_rows, reserve_offsets
 from ranking cimport Ranking, empty_ranking, merge_groups, rank_slots
 from rows cimport (
@@ -32,112 +31,8 @@ from rows cimport (
     reference_distance, reserve_row_buffers
 )
 
-cdef enum:
-    ALL_LANES = (1 << LANES) - 1
-    # Shorter packed rows share cache lines, which the processor fetches ahead by itself.
-    LONG_ROW = 16
-
-# Odometers are read in float32: rounded down to store a bound, and up to use one.
-cdef double ODOMETER_ROUNDING = 2.0 ** -21
-# Past this many times the data's spread, that rounding would swamp the bounds.
+# Past this many times the data's spread, an odometer's rounding would swamp the bounds.
 cdef double ODOMETER_LIMIT = 256
-
-
-cdef struct Odometers:
-    double* exact
-    float* low
-    float* high
-
-
-cdef struct Job:
-    Rows rows
-    Screen screen
-    Centers centers
-    const int32_t* center_in    # by slot
-    const int32_t* slot_of      # by centre
-    const int32_t* group_of
-    Py_ssize_t group_size, n_groups
-    Odometers own, group
-    int block_rows
-    bint warm                   # whether the stored bounds hold
-
-
-cdef struct Block:
-    # A run of rows, numbered from 0, and one thread's room to work on them.
-    Py_ssize_t first_row
-    int n_rows
-    int32_t* labels
-    float* upper                # NULL if these rows keep no bounds
-    float* lower
-    float* packed
-    Size* sizes
-    bint is_packed
-    int32_t* moved
-    int32_t* moved_from
-    int n_moved
-    bint failed                 # a row had no finite distance
-    Py_ssize_t n_scores
-    int32_t* unsure
-    int32_t* members
-    float* reach                # the upper bound as it stands now
-    float* clearance            # the least lower bound as it stands now
-    float* own_scores
-    float* spare_packed         # for rows that do not keep their packed form
-    Size* spare_sizes
-    float* rankings             # a Ranking's four words for each row
-    lanes* words
-    float* offsets
-    double* buffer
-
-
-cdef inline void pad_list(int32_t* entries, int length) noexcept nogil:
-    """Fill the last batch with repeats, which give the same results again."""
-    cdef int at
-    for at in range(length, round_up(length, BATCH)):
-        entries[at] = entries[length - 1]
-
-
-cdef int list_overlaps(
-    const Block* block, const float* lower, float odometer, int32_t* found
-) noexcept nogil:
-    """List the rows whose reach is not below this lower bound."""
-    cdef int i, count = 0
-    cdef unsigned clear
-    for i from 0 <= i < block.n_rows by LANES:
-        clear = less_bits(load(block.reach + i), sub(load(lower + i), splat(odometer)))
-        count = append_bits(found, count, i, ~clear & ALL_LANES)
-    while count and found[count - 1] >= block.n_rows:
-        count -= 1
-    pad_list(found, count)
-    return count
-
-
-cdef int loosen_bounds(const Job* job, Block* block) noexcept nogil:
-    """List the rows whose bounds no longer prove their label."""
-    cdef Py_ssize_t g
-    cdef int i
-    cdef const float* own = job.own.high
-    cdef const float* lower
-    cdef float* clearance = block.clearance
-    cdef lanes odometer, bound
-    for i in range(block.n_rows):
-        block.reach[i] = block.upper[i] + own[block.labels[i]]
-    if job.n_groups == 1:
-        return list_overlaps(block, block.lower, job.group.high[0], block.unsure)
-    for g in range(job.n_groups):
-        lower, odometer = block.lower + g * job.block_rows, splat(job.group.high[g])
-        for i from 0 <= i < block.n_rows by LANES:
-            bound = sub(load(lower + i), odometer)
-            store(clearance + i, smaller(bound, load(clearance + i)) if g else bound)
-    return list_overlaps(block, clearance, 0, block.unsure)
-
-
-cdef int list_all(Block* block) noexcept nogil:
-    cdef int i
-    for i in range(block.n_rows):
-        block.unsure[i] = i
-    pad_list(block.unsure, block.n_rows)
-    return block.n_rows
 
 
 cdef inline void pack_unsure(const Job* job, Block* block, int n_unsure) noexcept nogil:
@@ -146,55 +41,6 @@ cdef inline void pack_unsure(const Job* job, Block* block, int n_unsure) noexcep
             &job.screen, &job.rows, block.first_row, block.unsure, n_unsure, block.buffer,
             block.offsets, block.packed, block.sizes,
         )
-
-
-cdef void score_own_centers(const Job* job, Block* block, int n_unsure) noexcept nogil:
-    cdef Screen screen = job.screen  # a local copy, which the stores below cannot alias
-    cdef Py_ssize_t n_words = screen.n_words
-    cdef int at, i, ahead = min(16, 1 + 512 // (n_words + 1))
-    cdef Row row
-    for at in range(n_unsure):
-        if n_words >= LONG_ROW and at + ahead < n_unsure:
-            prefetch_bytes(block.packed + block.unsure[at + ahead] * n_words, 4 * n_words)
-        i = block.unsure[at]
-        if job.rows.sparse:
-            row = read_row(&job.rows, block.first_row + i, block.buffer)
-            block.own_scores[at] = (
-                reference_distance(&row, &job.centers, block.labels[i]) * screen.scale * screen.scale
-            )
-        else:
-            block.own_scores[at] = score_one(
-                &screen, block.packed + i * n_words, block.sizes + i, job.slot_of[block.labels[i]]
-            )
-
-
-cdef int tighten_bounds(const Job* job, Block* block, int n_unsure) noexcept nogil:
-    """Reset the upper bounds from the own centres' scores, and keep the rows still unsure."""
-    cdef Batch batch
-    cdef int at, half, i
-    cdef float* scores
-    cdef float* reach = block.reach
-    cdef float* upper = block.upper
-    cdef const float* own = job.own.low
-    cdef const int32_t* labels = block.labels
-    cdef float[4] unranked = [INFINITY, 0, INFINITY, INFINITY]
-    for at from 0 <= at < n_unsure by BATCH:
-        load_sizes(&batch, block.sizes, block.unsure + at)
-        for half in range(2):
-            scores = block.own_scores + at + half * LANES
-            store(scores, most_distance(
-                &job.screen, load(scores), batch.norm[half], batch.step[half]
-            ))
-    for at in range(n_unsure):
-        i = block.unsure[at]
-        reach[i], upper[i] = block.own_scores[at], block.own_scores[at] - own[labels[i]]
-    n_unsure = list_overlaps(block, block.clearance, 0, block.unsure)
-    for at in range(n_unsure):
-        i = block.unsure[at]
-        # The own group is always ranked, so that the own centre competes like any other.
-        block.lower[job.group_of[labels[i]] * job.block_rows + i] = -INFINITY
-        memcpy(block.rankings + 4 * i, unranked, sizeof(unranked))
-    return n_unsure
 
 
 cdef inline void load_batch(
@@ -247,7 +93,7 @@ cdef void rank_group(
         lower[batch.members[lane]] = bounds[lane]
 
 
-cdef int32_t settle_near_tie(
+cdef int32_t nearest_by_reference(
     const Job* job, Block* block, int i, float reach, float cutoff
 ) noexcept nogil:
     """The nearest centre by the reference distance, among those that score up to `cutoff`."""
@@ -258,7 +104,6 @@ cdef int32_t settle_near_tie(
     cdef double distance, least = INFINITY
     cdef int32_t j, nearest = 0
     cdef Py_ssize_t g, slot
-    prefetch_row(&job.rows, block.first_row + i)
     for g in range(job.n_groups):
         if grouped and reach < block.lower[g * job.block_rows + i] - job.group.high[g]:
             continue
@@ -273,60 +118,69 @@ cdef int32_t settle_near_tie(
     return nearest
 
 
-cdef void record_moves(
+cdef void settle_near_ties(
+    const Job* job, Block* block, const Batch* batch, int half, const Ranking* ranking,
+    unsigned unclear, const float* reach, int32_t* labels, float* second,  # in and out
+) noexcept nogil:
+    cdef lanes norm = batch.norm[half], step = batch.step[half]
+    cdef const int32_t* members = batch.members + half * LANES
+    cdef float least[LANES]
+    cdef float cutoff[LANES]
+    cdef int32_t found[2 * LANES]
+    cdef int at, lane, label, count = append_bits(found, 0, 0, unclear)
+    for at in range(count):
+        prefetch_row(&job.rows, block.first_row + members[found[at]])
+    store(least, least_distance(&job.screen, ranking.best, norm, step))
+    store(cutoff, most_score(&job.screen, load(reach), norm, step))
+    for at in range(count):
+        lane = found[at]
+        label = nearest_by_reference(job, block, members[lane], reach[lane], cutoff[lane])
+        if label != labels[lane]:
+            labels[lane], second[lane] = label, least[lane]
+
+
+cdef inline void record_moves(
+    Block* block, const int32_t* members, const int32_t* labels, unsigned listed
+) noexcept nogil:
+    cdef int32_t found[2 * LANES]
+    cdef unsigned changed = differing_bits(gather(block.labels, members), load(labels))
+    cdef int at, i, count = append_bits(found, 0, 0, changed & listed)
+    for at in range(count):
+        i = members[found[at]]
+        block.moved[block.n_moved + at], block.moved_from[block.n_moved + at] = i, block.labels[i]
+        block.labels[i] = labels[found[at]]
+    block.n_moved += count
+
+
+cdef void conclude_batch(
     const Job* job, Block* block, const Batch* batch, const Ranking* rankings, int count
 ) noexcept nogil:
     """Give the first `count` rows of a ranked batch their labels and bounds."""
     cdef const Screen* screen = &job.screen
-    cdef int32_t labels[BATCH]
-    cdef float reach[BATCH]
-    cdef float second[BATCH]
-    cdef float least[LANES]
-    cdef float cutoff[LANES]
-    cdef lanes norm, step, most
-    cdef unsigned clear
-    cdef int half, lane, at, i, label, n_moved = block.n_moved
-    cdef Py_ssize_t g, block_rows = job.block_rows
-    cdef const int32_t* members = batch.members
-    cdef const int32_t* group_of = job.group_of
-    cdef int32_t* block_labels = block.labels
-    cdef int32_t* moved = block.moved
-    cdef int32_t* moved_from = block.moved_from
-    cdef float* upper = block.upper
-    cdef float* lower = block.lower
-    cdef const float* own = job.own.low
-    cdef const float* group = job.group.low
-    for half in range(2):
-        norm, step = batch.norm[half], batch.step[half]
-        most = most_distance(screen, rankings[half].best, norm, step)
-        store(labels + half * LANES, rankings[half].slot)
-        for lane in range(half * LANES, (half + 1) * LANES):
-            labels[lane] = job.center_in[labels[lane]]
-        store(reach + half * LANES, most)
-        store(second + half * LANES, least_distance(screen, rankings[half].second, norm, step))
-        clear = less_bits(most, least_distance(screen, rankings[half].rival, norm, step))
-        if clear == ALL_LANES:
-            continue
-        store(least, least_distance(screen, rankings[half].best, norm, step))
-        store(cutoff, most_score(screen, most, norm, step))
-        for lane in range(min(LANES, count - half * LANES)):
-            if not clear >> lane & 1:
-                at = half * LANES + lane
-                label = settle_near_tie(job, block, batch.members[at], reach[at], cutoff[lane])
-                if label != labels[at]:
-                    labels[at], second[at] = label, least[lane]
-    for at in range(count):
-        i = members[at]
-        label = block_labels[i]
-        moved[n_moved], moved_from[n_moved], block_labels[i] = i, label, labels[at]
-        n_moved += label != labels[at]
-    block.n_moved = n_moved
-    if upper != NULL:
-        for at in range(count):
-            i, label = members[at], labels[at]
-            g = group_of[label]
-            upper[i] = reach[at] - own[label]
-            lower[g * block_rows + i] = second[at] + group[g]
+    cdef const int32_t* members
+    cdef int32_t labels[LANES]
+    cdef float reach[LANES]
+    cdef float second[LANES]
+    cdef lanes norm, step
+    cdef unsigned listed, unclear
+    cdef int half, n_rows
+    for half in range(1 + (count > LANES)):
+        n_rows, members = min(LANES, count - half * LANES), batch.members + half * LANES
+        listed, norm, step = (1 << n_rows) - 1, batch.norm[half], batch.step[half]
+        store(labels, rankings[half].slot)
+        store(labels, gather(job.center_in, labels))
+        store(reach, most_distance(screen, rankings[half].best, norm, step))
+        store(second, least_distance(screen, rankings[half].second, norm, step))
+        unclear = listed & ~less_bits(
+            load(reach),
+            least_distance(screen, rankings[half].rival, norm, step) if job.n_groups > 1
+            else load(second),
+        )
+        if unclear:
+            settle_near_ties(job, block, batch, half, rankings + half, unclear, reach, labels, second)
+        record_moves(block, members, labels, listed)
+        if block.upper != NULL:
+            store_bounds(job, block, members, n_rows, labels, reach, second)
 
 
 cdef void rank_all_centers(const Job* job, Block* block, int n_unsure) noexcept nogil:
@@ -346,7 +200,7 @@ cdef void rank_all_centers(const Job* job, Block* block, int n_unsure) noexcept 
             rankings[0] = rankings[1] = empty_ranking()
             for g in range(job.n_groups):
                 rank_group(job, block, &batch, g, rankings)
-        record_moves(job, block, &batch, rankings, count)
+        conclude_batch(job, block, &batch, rankings, count)
 
 
 cdef void rank_near_groups(const Job* job, Block* block, int n_unsure) noexcept nogil:
@@ -369,7 +223,7 @@ cdef void rank_near_groups(const Job* job, Block* block, int n_unsure) noexcept 
     for at from 0 <= at < n_unsure by BATCH:
         load_sizes(&batch, block.sizes, block.unsure + at)
         copy_rankings(block, batch.members, rankings, False)
-        record_moves(job, block, &batch, rankings, min(BATCH, n_unsure - at))
+        conclude_batch(job, block, &batch, rankings, min(BATCH, n_unsure - at))
 
 
 cdef void assign_block(const Job* job, Block* block) noexcept nogil:
@@ -401,20 +255,6 @@ cdef Block* new_block(list owner, const Job* job, double* buffer) except NULL:
     block.offsets = reserve_offsets(owner, &job.screen)
     block.buffer = buffer
     return block
-
-
-cdef Odometers new_odometers(list owner, Py_ssize_t count) except *:
-    return Odometers(
-        <double*>reserve_zeros(owner, count * sizeof(double)),
-        <float*>reserve_zeros(owner, count * sizeof(float)),
-        <float*>reserve_zeros(owner, count * sizeof(float)),
-    )
-
-
-cdef inline void set_odometer(Odometers* odometers, Py_ssize_t j, double reading) noexcept nogil:
-    odometers.exact[j] = reading
-    odometers.low[j] = reading * (1 - ODOMETER_ROUNDING)
-    odometers.high[j] = reading * (1 + ODOMETER_ROUNDING)
 
 
 cdef class Assigner:
@@ -453,7 +293,7 @@ cdef class Assigner:
         self.lower = np.zeros((layout.bounded_blocks, job.n_groups, job.block_rows), np.float32)
         self.packed = np.empty((layout.packed_blocks, packed_words(job)), np.float32)
         self.sizes = np.empty((layout.packed_blocks, 2 * (job.block_rows + 1)), np.float32)
-        cdef double** buffers = reserve_row_buffers(self.owner, &job.rows, threads)
+        cdef double** buffers = reserve_row_buffers(self.owner, &job.rows, threads, 1)
         self.blocks = <Block**>reserve(self.owner, threads * sizeof(Block*))
         for thread in range(threads):
             self.blocks[thread] = new_block(self.owner, job, buffers[thread])

@@ -5,19 +5,18 @@ as one more column. One thread owns each cluster and adds its rows in row order,
 is the same for any number of threads.
 """
 
-from cython cimport floating
 from cython.parallel cimport prange
 from libc.float cimport DBL_MAX
-from libc.math cimport fabs, fma, sqrt
+from libc.math cimport fma, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from lanes cimport quad, quad_add, quad_load, quad_mul, quad_splat, quad_store, quad_sub
 from memory cimport reserve, reserve_zeros
 from rows cimport (
     Centers, Row, Rows, dense_distance, describe_centers, describe_rows, make_unit, prefetch_row,
-    quad_of, read_row, reference_distance, reserve_row_buffers, rows_ahead
+    read_row, reference_distance, reserve_row_buffers, rows_ahead
 )
+from summing cimport add_exactly, add_row
 
 cdef enum:
     # Below this many values, starting threads costs more than it saves.
@@ -41,44 +40,12 @@ cdef struct Ledger:
     Tally* tallies
 
 
-cdef inline void add_exactly(double* high, double* low, double term) noexcept nogil:
-    cdef double total = high[0] + term, part = total - high[0]
-    low[0] += (high[0] - (total - part)) + (term - part)
-    high[0] = total
-
-
-cdef inline void add_product(double* high, double* low, double x, double weight) noexcept nogil:
-    add_exactly(high, low, x * weight)
-    if fabs(weight) != 1:
-        low[0] += fma(x, weight, -(x * weight))
-
-
-cdef inline void add_dense(
-    double* high, double* low, const floating* x, Py_ssize_t count, double weight
-) noexcept nogil:
-    cdef Py_ssize_t c, whole = count & ~3
-    cdef quad old, term, total, part
-    for c in range(0, whole, 4):  # `add_exactly`, four columns at a time
-        old, term = quad_load(high + c), quad_mul(quad_of(x + c), quad_splat(weight))
-        total = quad_add(old, term)
-        part = quad_sub(total, old)
-        quad_store(high + c, total)
-        quad_store(low + c, quad_add(
-            quad_load(low + c), quad_add(quad_sub(old, quad_sub(total, part)), quad_sub(term, part))
-        ))
-    if fabs(weight) != 1:
-        for c in range(whole):
-            low[c] += fma(x[c], weight, -(x[c] * weight))
-    for c in range(whole, count):
-        add_product(high + c, low + c, x[c], weight)
-
-
 cdef void book_rows(
     const Ledger* shared, Py_ssize_t first_row, const int32_t* entries, int count, double* buffer
 ) noexcept nogil:
     """Apply (row, cluster, +1 or -1) entries."""
     cdef Ledger ledger = shared[0]  # a local copy, which the stores below cannot alias
-    cdef Py_ssize_t i, c, d = ledger.rows.n_columns
+    cdef Py_ssize_t i, d = ledger.rows.n_columns
     cdef int at, j, sign, ahead = rows_ahead(&ledger.rows)
     cdef double weight
     cdef double* high
@@ -99,16 +66,7 @@ cdef void book_rows(
         high = ledger.sums + 2 * j * (d + 1)
         low = high + d + 1
         add_exactly(high + d, low + d, weight)
-        if row.single:
-            add_dense(high, low, <const float*>row.values, d, weight)
-        elif row.columns == NULL:
-            add_dense(high, low, <const double*>row.values, d, weight)
-        else:
-            for c in range(row.count):
-                add_product(
-                    high + row.columns[c], low + row.columns[c],
-                    (<const double*>row.values)[c], weight,
-                )
+        add_row(high, low, &row, weight)
 
 
 cdef inline int add_entry(
@@ -152,7 +110,7 @@ cdef class Bookkeeper:
         self.ledger.rows = describe_rows(points)
         self.ledger.sums = &sums[0, 0, 0]
         self.ledger.tallies = <Tally*>reserve_zeros(self.owner, self.k * sizeof(Tally))
-        self.buffers = reserve_row_buffers(self.owner, &self.ledger.rows, self.threads)
+        self.buffers = reserve_row_buffers(self.owner, &self.ledger.rows, self.threads, 1)
         self.entries = <int32_t**>reserve(self.owner, self.threads * sizeof(int32_t*))
         for thread in range(self.threads):
             self.entries[thread] = <int32_t*>reserve(self.owner, 12 * (2 * block_rows + 1))

@@ -34,15 +34,12 @@ typedef VECTOR(long long, LANES / 2) bit_lanes;
 typedef VECTOR(double, 4) quad;
 typedef VECTOR(float, 4) float4;
 typedef VECTOR(int32_t, 4) int4;
+typedef int32_t __attribute__((may_alias)) word;
 
 #define prefetch(address) __builtin_prefetch(address)
 
 PRIMITIVE lanes splat(float x) { return x - (lanes){0}; }
-PRIMITIVE lanes splat_word(const void *p) {
-    int32_t word;
-    memcpy(&word, p, 4);
-    return (lanes)(word + (int_lanes){0});
-}
+PRIMITIVE lanes splat_word(const void *p) { return (lanes)(*(const word *)p + (int_lanes){0}); }
 PRIMITIVE lanes load(const void *p) { lanes v; memcpy(&v, p, sizeof v); return v; }
 PRIMITIVE void store(void *p, lanes v) { memcpy(p, &v, sizeof v); }
 PRIMITIVE lanes add(lanes a, lanes b) { return a + b; }
@@ -73,6 +70,18 @@ PRIMITIVE unsigned less_bits(lanes a, lanes b) {
 #else
     return vaddvq_s32((int32x4_t)((a < b) & (int4){1, 2, 4, 8}));
 #endif
+}
+
+/* Bit i is set if the int32s a[i] and b[i] differ. */
+PRIMITIVE unsigned differing_bits(lanes a, lanes b) {
+    return less_bits(from_ints((int_lanes)a != (int_lanes)b), splat(0));
+}
+
+/* Lane i is the word table[at[i]]. */
+PRIMITIVE lanes gather(const void *table, const int32_t *at) {
+    int_lanes v;
+    for (int i = 0; i < LANES; i++) v[i] = ((const word *)table)[at[i]];
+    return (lanes)v;
 }
 
 /* `smaller` and `larger` return b if either is NaN. `to_pairs` rounds to nearest. */
@@ -284,4 +293,15 @@ PRIMITIVE void quad_store(double *p, quad v) { memcpy(p, &v, sizeof v); }
 PRIMITIVE quad quad_add(quad a, quad b) { return a + b; }
 PRIMITIVE quad quad_sub(quad a, quad b) { return a - b; }
 PRIMITIVE quad quad_mul(quad a, quad b) { return a * b; }
+PRIMITIVE quad quad_not_negative(quad v) { /* NaN stays NaN */
+    for (int i = 0; i < 4; i++) v[i] = v[i] < 0 ? 0 : v[i];
+    return v;
+}
+PRIMITIVE quad quad_root(quad v) {
+#if LANES > 4
+    return _mm256_sqrt_pd(v);
+#else
+    return (quad){sqrt(v[0]), sqrt(v[1]), sqrt(v[2]), sqrt(v[3])};
+#endif
+}
 PRIMITIVE double quad_total(quad v) { return (v[0] + v[1]) + (v[2] + v[3]); }

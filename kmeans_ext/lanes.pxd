@@ -26,6 +26,7 @@ cdef extern from "lanes.h" nogil:
     lanes load(const void* p)
     lanes load_some(const float* p, int count)
     lanes load_offsets(const double* p, const double* origin, double scale, int count)
+    lanes gather(const void* table, const int32_t* at)
     void store(void* p, lanes v)
     void load_columns(const float* base, const int32_t* at, lanes* columns)
     void store_columns(float* base, const int32_t* at, const lanes* columns)
@@ -42,6 +43,7 @@ cdef extern from "lanes.h" nogil:
 
     lanes if_less(lanes a, lanes b, lanes x, lanes y)
     unsigned less_bits(lanes a, lanes b)
+    unsigned differing_bits(lanes a, lanes b)
     int append_bits(int32_t* entries, int length, int first, unsigned bits)
 
     lanes with_tag(lanes v, int32_t mask, int32_t tag)
@@ -62,4 +64,6 @@ cdef extern from "lanes.h" nogil:
     quad quad_add(quad a, quad b)
     quad quad_sub(quad a, quad b)
     quad quad_mul(quad a, quad b)
+    quad quad_not_negative(quad v)
+    quad quad_root(quad v)
     double quad_total(quad v)

@@ -2,18 +2,26 @@
 
 from cython cimport floating
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
 
+from lanes cimport (
+    quad, quad_add, quad_load, quad_mul, quad_not_negative, quad_root, quad_splat, quad_store,
+    quad_sub, quad_total
+)
 from rows cimport (
-    Centers, Row, Rows, copy_row, describe_centers, describe_rows, ordered_norm, prefetch_row,
-    read_row, reference_distance, reserve_row_buffers, rows_ahead
+    BLANK_DISTANCE, Centers, Row, Rows, convert_row, copy_row, describe_centers, describe_rows,
+    ordered_norm, prefetch_row, read_row, reference_distance, reserve_row_buffers, row_room,
+    rows_ahead
 )
 
 cdef enum:
     # Below this many products, starting threads costs more than it saves.
     THREADED_WORK = 1 << 16
     RUN_ROWS = 64
+    # A run of a distance table: its rows stay in the second-level cache.
+    TABLE_ROWS = 16
+    TABLE_VALUES = 1 << 14
 
 
 cdef inline int threads_for(Py_ssize_t n_distances, const Rows* rows, int threads) noexcept:
@@ -24,7 +32,7 @@ def read_rows(points, const int64_t[::1] indices, double[:, ::1] out):
     """Write the chosen rows as dense doubles; as unit vectors for the cosine."""
     cdef Rows rows = describe_rows(points)
     cdef list owner = []
-    cdef double* buffer = reserve_row_buffers(owner, &rows, 1)[0]
+    cdef double* buffer = reserve_row_buffers(owner, &rows, 1, 1)[0]
     cdef Py_ssize_t at
     cdef Row row
     with nogil:
@@ -66,7 +74,7 @@ def own_distances(
     cdef Py_ssize_t at, n = out.shape[0]
     cdef list owner = []
     threads = threads_for(n, &rows, threads)
-    cdef double** buffers = reserve_row_buffers(owner, &rows, threads)
+    cdef double** buffers = reserve_row_buffers(owner, &rows, threads, 1)
     for at in prange(0, n, RUN_ROWS, nogil=True, num_threads=threads, schedule="static"):
         measure_own(
             rows, centers, start + at, min(RUN_ROWS, n - at), &labels[at], skip_blank,
@@ -74,35 +82,107 @@ def own_distances(
         )
 
 
-cdef bint measure_all(
-    const Rows* rows, const Centers* centers, Py_ssize_t i, bint squared, double* buffer,
-    floating* out,
+cdef inline quad squared_gaps(double x, const double* four) noexcept nogil:
+    cdef quad gaps = quad_sub(quad_splat(x), quad_load(four))
+    return quad_mul(gaps, gaps)
+
+
+cdef inline quad four_distances(const Row* row, const double* columns, quad norms) noexcept nogil:
+    """`reference_distance` to four centres, stored column by column, with the same rounding."""
+    cdef const double* x = <const double*>row.values
+    cdef Py_ssize_t c, whole = row.count & ~7
+    cdef quad sums[8]
+    cdef quad total = quad_splat(0)
+    cdef int t
+    if row.blank:
+        return quad_splat(BLANK_DISTANCE)
+    if row.columns != NULL:
+        for c in range(row.count):
+            total = quad_add(total, quad_mul(quad_splat(x[c]), quad_load(columns + 4 * row.columns[c])))
+        return quad_not_negative(quad_add(quad_sub(quad_splat(row.norm), quad_add(total, total)), norms))
+    if whole:
+        for t in range(8):
+            sums[t] = squared_gaps(x[t], columns + 4 * t)
+        for c in range(8, whole, 8):
+            for t in range(8):
+                sums[t] = quad_add(sums[t], squared_gaps(x[c + t], columns + 4 * (c + t)))
+        total = quad_add(
+            quad_add(quad_add(sums[0], sums[1]), quad_add(sums[2], sums[3])),
+            quad_add(quad_add(sums[4], sums[5]), quad_add(sums[6], sums[7])),
+        )
+    for c in range(whole, row.count):
+        total = quad_add(total, squared_gaps(x[c], columns + 4 * c))
+    return total
+
+
+cdef bint measure_run(
+    const Rows* rows, const double[:, :, ::1] columns, const double[::1] norms, Py_ssize_t first,
+    int count, bint squared, double* buffer, floating* out, Py_ssize_t k,
 ) noexcept nogil:
-    cdef Row row = read_row(rows, i, buffer)
+    """Rows are the inner loop, so that each four centres are fetched once a run."""
+    cdef Row run[TABLE_ROWS]
+    cdef double shown[4]
+    cdef double check = 0
+    cdef quad four
     cdef Py_ssize_t j
-    cdef double distance, least = INFINITY
-    for j in range(centers.count):
-        distance = reference_distance(&row, centers, j)
-        out[j] = distance if squared else distance / 2 if rows.unit else sqrt(distance)
-        least = min(least, distance) if distance == distance else least
-    return least < INFINITY
+    cdef int at, t
+    for at in range(count):
+        run[at] = convert_row(rows, first + at, buffer + at * row_room(rows))
+    for j in range(0, k, 4):
+        for at in range(count):
+            four = four_distances(run + at, &columns[j // 4, 0, 0], quad_load(&norms[j]))
+            if j == 0:
+                check += 0 * quad_total(four)
+            if not squared:
+                four = quad_mul(four, quad_splat(0.5)) if rows.unit else quad_root(four)
+            quad_store(shown, four)
+            if j + 4 <= k:
+                for t in range(4):
+                    out[at * k + j + t] = shown[t]
+            else:
+                for t in range(k - j):
+                    out[at * k + j + t] = shown[t]
+    return check == 0
 
 
 def all_distances(
-    points, reference, Py_ssize_t start, bint squared, int threads, floating[:, ::1] out
+    points, const double[:, :, ::1] columns, const double[::1] norms, Py_ssize_t start,
+    bint squared, int threads, floating[:, ::1] out,
 ):
     """Distances from rows start, start + 1, ... to all centres: squared, or as users see them.
 
-    Return False if a row has no finite distance.
+    columns[j // 4, :, j % 4] is centre j. Return False if a row is not finite.
     """
     cdef Rows rows = describe_rows(points)
-    cdef Centers centers = describe_centers(reference)
-    cdef Py_ssize_t at, n = out.shape[0], n_sound = 0
+    cdef Py_ssize_t run, n = out.shape[0], k = out.shape[1], n_failed = 0
+    cdef int step = max(1, min(TABLE_ROWS, n, TABLE_VALUES // (rows.longest + 1)))
     cdef list owner = []
-    threads = min(n, threads_for(n * centers.count, &rows, threads))
-    cdef double** buffers = reserve_row_buffers(owner, &rows, threads)
-    for at in prange(n, nogil=True, num_threads=threads, schedule="static"):
-        n_sound += measure_all(
-            &rows, &centers, start + at, squared, buffers[threadid()], &out[at, 0]
+    threads = min(n, threads_for(n * k, &rows, threads))
+    cdef double** buffers = reserve_row_buffers(owner, &rows, threads, step)
+    for run in prange((n + step - 1) // step, nogil=True, num_threads=threads, schedule="static"):
+        n_failed += not measure_run(
+            &rows, columns, norms, start + run * step, min(step, n - run * step), squared,
+            buffers[threadid()], &out[run * step, 0], k,
         )
-    return n_sound == n
+    return n_failed == 0
+
+
+def nearest_outright(points, reference, int32_t[::1] labels):  # out
+    """Label a few rows without the screen. Return False if one has no finite distance."""
+    cdef Rows rows = describe_rows(points)
+    cdef Centers centers = describe_centers(reference)
+    cdef list owner = []
+    cdef double* buffer = reserve_row_buffers(owner, &rows, 1, 1)[0]
+    cdef double distance, least = 0
+    cdef Py_ssize_t i, j
+    cdef Row row
+    with nogil:
+        for i in range(rows.n_rows):
+            row, least = convert_row(&rows, i, buffer), INFINITY
+            for j in range(centers.count):
+                distance = reference_distance(&row, &centers, j)
+                if distance < least:
+                    least, labels[i] = distance, j
+            if least == INFINITY:
+                break
+    return least < INFINITY

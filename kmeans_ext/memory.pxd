@@ -7,6 +7,18 @@ from libc.string cimport memset
 from lanes cimport prefetch
 
 
+cdef extern from *:
+    """
+    #ifdef __SANITIZE_ADDRESS__
+    #include <sanitizer/asan_interface.h>
+    #define forbid(start, n_bytes) __asan_poison_memory_region(start, n_bytes)
+    #else
+    #define forbid(start, n_bytes)
+    #endif
+    """
+    void forbid(const void* start, Py_ssize_t n_bytes)
+
+
 cdef enum:
     CACHE_LINE = 64
 
@@ -28,7 +40,9 @@ cdef inline void* reserve(list owner, Py_ssize_t n_bytes) except NULL:
     block = PyByteArray_FromStringAndSize(NULL, n_bytes + 2 * CACHE_LINE)
     owner.append(block)
     cdef char* start = PyByteArray_AS_STRING(block)
-    return start + -<size_t>start % CACHE_LINE
+    start += -<size_t>start % CACHE_LINE
+    forbid(start + n_bytes, CACHE_LINE)
+    return start
 
 
 cdef inline void* reserve_zeros(list owner, Py_ssize_t n_bytes) except NULL:

@@ -14,8 +14,10 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from quantile cimport Weighted, quantile
 from rows cimport (
-    Centers, Row, Rows, copy_row, describe_rows, ordered_norm, read_row, reference_distance
+    Centers, Row, Rows, copy_row, describe_rows, ordered_norm, read_row, reference_distance,
+    value_at
 )
+from summing cimport add_row
 
 cdef enum:
     # A cluster with fewer rows says little about its spread, and gets at least the common fence.
@@ -86,10 +88,6 @@ def learn_fences(
                 if ends[j] - start < FEW_ROWS:
                     fences[j] = max(fences[j], common)
                 start = ends[j]
-
-
-cdef inline double value_at(const Row* row, Py_ssize_t at) noexcept nogil:
-    return (<const float*>row.values)[at] if row.single else (<const double*>row.values)[at]
 
 
 def sum_attributes(points, Py_ssize_t start, double[::1] out):
@@ -193,19 +191,9 @@ cdef class Leftovers:
                     self.move(self.members[at], False)
 
     cdef void move(self, Py_ssize_t i, bint entering) noexcept nogil:
-        """Put row i into B or take it out, keeping what each addition rounds off (two-sum)."""
+        """Put row i into B or take it out."""
         cdef Row row = read_row(&self.rows, i, &self.buffer[0])
-        cdef Py_ssize_t at, c
-        cdef double value, total, added
-        for at in range(row.count):
-            c = at if row.columns == NULL else row.columns[at]
-            value = value_at(&row, at)
-            if not entering:
-                value = -value
-            total = self.sums[c] + value
-            added = total - self.sums[c]
-            self.errors[c] += (self.sums[c] - (total - added)) + (value - added)
-            self.sums[c] = total
+        add_row(&self.sums[0], &self.errors[0], &row, 1 if entering else -1)
         self.waiting[i] = entering
         self.count -= not entering
         self.work += row.count + 8

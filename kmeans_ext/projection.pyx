@@ -8,18 +8,11 @@ rows are taken as they are.
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int32_t, int64_t
 
-from rows cimport Row, Rows, describe_rows, read_row, reserve_row_buffers
+from rows cimport Row, Rows, column_at, describe_rows, read_row, reserve_row_buffers, value_at
 
 
 cdef inline double entry(const Row* row, Py_ssize_t at, const double* origin) noexcept nogil:
-    cdef double value = (
-        (<const float*>row.values)[at] if row.single else (<const double*>row.values)[at]
-    )
-    return value - origin[at] if row.columns == NULL else value
-
-
-cdef inline Py_ssize_t column_of(const Row* row, Py_ssize_t at) noexcept nogil:
-    return at if row.columns == NULL else row.columns[at]
+    return value_at(row, at) - (origin[at] if row.columns == NULL else 0)
 
 
 cdef inline void add_multiple(
@@ -35,7 +28,7 @@ cdef void multiply_row(
 ) noexcept nogil:
     cdef Py_ssize_t at
     for at in range(row.count):
-        add_multiple(out, basis + column_of(&row, at) * width, entry(&row, at, origin), width)
+        add_multiple(out, basis + column_at(&row, at) * width, entry(&row, at, origin), width)
 
 
 def add_products(
@@ -45,7 +38,7 @@ def add_products(
     """Add rows start, start + 1, ... times `basis` to `out`."""
     cdef Rows rows = describe_rows(points)
     cdef list owner = []
-    cdef double** buffers = reserve_row_buffers(owner, &rows, threads)
+    cdef double** buffers = reserve_row_buffers(owner, &rows, threads, 1)
     cdef Py_ssize_t at
     for at in prange(out.shape[0], nogil=True, num_threads=threads, schedule="static"):
         multiply_row(
@@ -61,7 +54,7 @@ def add_transposed_products(
     """Add the transpose of rows start, start + 1, ... times `factors` to `out`."""
     cdef Rows rows = describe_rows(points)
     cdef list owner = []
-    cdef double* buffer = reserve_row_buffers(owner, &rows, 1)[0]
+    cdef double* buffer = reserve_row_buffers(owner, &rows, 1, 1)[0]
     cdef Py_ssize_t i, at
     cdef Row row
     with nogil:
@@ -69,7 +62,7 @@ def add_transposed_products(
             row = read_row(&rows, start + i, buffer)
             for at in range(row.count):
                 add_multiple(
-                    &out[column_of(&row, at), 0], &factors[i, 0], entry(&row, at, &origin[0]),
+                    &out[column_at(&row, at), 0], &factors[i, 0], entry(&row, at, &origin[0]),
                     factors.shape[1],
                 )
 
@@ -81,11 +74,11 @@ def add_by_label(
     """Add row indices[i] times factors[i] to out[labels[i]], for every i."""
     cdef Rows rows = describe_rows(points)
     cdef list owner = []
-    cdef double* buffer = reserve_row_buffers(owner, &rows, 1)[0]
+    cdef double* buffer = reserve_row_buffers(owner, &rows, 1, 1)[0]
     cdef Py_ssize_t i, at
     cdef Row row
     with nogil:
         for i in range(indices.shape[0]):
             row = read_row(&rows, indices[i], buffer)
             for at in range(row.count):
-                out[labels[i], column_of(&row, at)] += factors[i] * entry(&row, at, &origin[0])
+                out[labels[i], column_at(&row, at)] += factors[i] * entry(&row, at, &origin[0])

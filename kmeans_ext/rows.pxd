@@ -112,12 +112,18 @@ cdef inline Centers describe_centers(object reference):
     return centers
 
 
-cdef inline double** reserve_row_buffers(list owner, const Rows* rows, int threads) except NULL:
-    """For each thread, the room that `read_row` needs."""
+cdef inline Py_ssize_t row_room(const Rows* rows) noexcept nogil:
+    """The doubles that `read_row` needs."""
+    return (1 + rows.sparse) * rows.longest
+
+
+cdef inline double** reserve_row_buffers(
+    list owner, const Rows* rows, int threads, int n_rows
+) except NULL:
+    """For each thread, the room to read `n_rows` rows."""
     cdef double** buffers = <double**>reserve(owner, threads * sizeof(double*))
-    cdef Py_ssize_t size = (1 + rows.sparse) * rows.longest * 8
     for thread in range(threads):
-        buffers[thread] = <double*>reserve(owner, size)
+        buffers[thread] = <double*>reserve(owner, n_rows * row_room(rows) * sizeof(double))
     return buffers
 
 
@@ -285,6 +291,14 @@ cdef inline int rows_ahead(const Rows* rows) noexcept nogil:
 cdef inline void prefetch_row(const Rows* rows, Py_ssize_t i) noexcept nogil:
     if not rows.sparse:
         prefetch_bytes(rows.data + i * rows.row_stride, rows.n_columns * rows.item_size)
+
+
+cdef inline double value_at(const Row* row, Py_ssize_t at) noexcept nogil:
+    return (<const float*>row.values)[at] if row.single else (<const double*>row.values)[at]
+
+
+cdef inline Py_ssize_t column_at(const Row* row, Py_ssize_t at) noexcept nogil:
+    return at if row.columns == NULL else row.columns[at]
 
 
 cdef inline void copy_row(const Row* row, double* out, Py_ssize_t n_columns) noexcept nogil:

@@ -62,7 +62,7 @@ cdef class Seeder:
         self.candidates = Centers(
             n_trials, d, <double*>reserve(owner, n_trials * d * 8), <double*>reserve(owner, STRIP * 8)
         )
-        self.buffers = reserve_row_buffers(owner, &self.rows, self.threads)
+        self.buffers = reserve_row_buffers(owner, &self.rows, self.threads, 1)
         self.offsets = reserve_offsets(owner, &self.screen)
         self.scores = <lanes*>reserve(owner, padded * n_trials * 4)
         self.weights = <float*>reserve_zeros(owner, padded * 4)

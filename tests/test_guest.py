@@ -21,7 +21,8 @@ from oracle import blobs
 
 
 def run_python(code, **environment):
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent), **environment}
+    paths = filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")])
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(paths), **environment}
     command = [sys.executable, "-c", code]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr

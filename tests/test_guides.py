@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 from pathlib import Path
 
 import matplotlib
@@ -11,7 +12,7 @@ from matplotlib import pyplot
 matplotlib.use("agg")
 
 DOCS = Path(__file__).parents[1] / "docs"
-PAGES = [DOCS / "results.md", *sorted((DOCS / "guides").glob("*.md"))]
+PAGES = [DOCS / "results.md", DOCS / "beyond-memory.md", *sorted((DOCS / "guides").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
 
 
@@ -26,3 +27,8 @@ def test_code_runs_and_prints_what_is_shown(page, tmp_path, monkeypatch, capsys)
         printed = capsys.readouterr().out
         assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
     pyplot.close("all")
+
+
+def test_the_quickstart_finds_its_groups(capsys):
+    runpy.run_path(str(DOCS / "quickstart.py"))
+    assert "K found: Clustering(k=4," in capsys.readouterr().out

@@ -12,7 +12,7 @@ from ._arrays import Float64s, Int32s, Int64s
 from ._chunks import Assignment, ChunkCache, Request, Settings
 from ._layout import MAPPED_BOUNDS_BYTES
 from ._local import LocalSource
-from ._points import Points, center_dtype
+from ._points import Points, center_dtype, stack_points
 from ._progress import Reporter
 from ._source import Measure, Picks, Priority, RowSource, Totals, join_measures, top_picks
 
@@ -190,7 +190,7 @@ class DaskSource(RowSource):
 
     def take(self, indices: Int64s) -> Points:
         parts = np.unique(np.searchsorted(self._starts, indices, "right") - 1).tolist() or [0]
-        points: Points = self._ask(_stack, _chunks.take, indices, labelled=False, parts=parts)
+        points: Points = self._ask(stack_points, _chunks.take, indices, labelled=False, parts=parts)
         return points
 
     def measure(self, shares: Float64s | None = None) -> Measure:
@@ -211,15 +211,3 @@ def _add_totals(parts: list[Totals]) -> Totals:
     for part in sums:
         _cpu.centers.add_sums(total, np.require(part, requirements=["C", "A"]))
     return Totals(total, *(sum(field[1:], field[0]) for field in counts))
-
-
-def _stack(parts: list[Points]) -> Points:
-    values = [part.values for part in parts]
-    weights = [part.weights for part in parts if part.weights is not None]
-    if any(part.sparse for part in parts):
-        from scipy import sparse
-
-        stacked = sparse.vstack([sparse.csr_array(part) for part in values], "csr")
-    else:
-        stacked = np.concatenate(values)
-    return _inputs.as_points(stacked, np.concatenate(weights) if weights else None, parts[0].cosine)

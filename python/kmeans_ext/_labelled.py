@@ -8,9 +8,9 @@ import numpy as np
 from . import _inputs
 from ._arrays import Float64s, Int32s, Int64s
 from ._clustering import Clustering
-from ._dask import _stack, whole_rows
+from ._dask import whole_rows
 from ._nearest import nearest_labels
-from ._points import Points
+from ._points import Points, stack_points
 
 # A sample holds about this many values at most: 64 MB.
 SAMPLE_CELLS = 2**23
@@ -64,7 +64,7 @@ def _sample_dask(
     starts = np.cumsum([0, *map(np.sum, counts[:-1])]).tolist()  # Dask may not have known them
     sizes = np.sum(counts, axis=0)
     rows, labels, parts = on_blocks(_draw_block, _chances(sizes, max(widths), most_rows))
-    return sizes, np.concatenate(rows), np.concatenate(labels), _stack(parts)
+    return sizes, np.concatenate(rows), np.concatenate(labels), stack_points(parts)
 
 
 def _count_block(model: Clustering, block: Any, first_row: int) -> tuple[Int64s, int]:

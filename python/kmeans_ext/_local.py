@@ -16,8 +16,7 @@ class Moves:
 
     def __init__(self, layout: Layout, n_rows: int) -> None:
         self.block_rows = step = layout.block_rows
-        # The kernel writes each row before it knows whether the row moved, hence one spare place.
-        shape = layout.call_blocks, step + 1
+        shape = layout.call_blocks, step
         self.rows, self.origins = np.empty(shape, np.int32), np.empty(shape, np.int32)
         counts, call_rows = np.empty(layout.call_blocks, np.int32), layout.call_blocks * step
         # Each call's range of rows, and its blocks' counts.
@@ -95,7 +94,7 @@ class LocalSource(RowSource):
         """Sum all rows afresh, as if each had just got its first label."""
         sums, keeper = self._empty_books()
         moves = self._moves
-        moves.rows[:], moves.origins[:] = np.arange(moves.block_rows + 1), -1
+        moves.rows[:], moves.origins[:] = np.arange(moves.block_rows), -1
         for start, stop, counts in moves.calls:
             counts[:] = np.minimum(
                 moves.block_rows, stop - np.arange(start, stop, moves.block_rows)
@@ -112,7 +111,7 @@ class LocalSource(RowSource):
         return Totals(sums, sizes, members, len(rows), 0.0)
 
     def renumber(self, order: Int64s) -> None:
-        values, norms = self._reference
+        values, norms = self._reference.values, self._reference.norms
         self._reference = Reference(values[order], None if norms is None else norms[order])
         self.assigner.renumber(order.argsort().astype(np.int32), self._reference)
         self._sums[:] = self._sums[order]

@@ -18,11 +18,11 @@ FEW_PRODUCTS = 2**16
 
 def nearest_labels(points: Points, reference: Reference, threads: int) -> Int32s:
     n, k = points.n_rows, len(reference.values)
-    if n <= FEW_ROWS or n * k * (points.mean_row + 16) <= FEW_PRODUCTS:
-        squared = all_distances(points, reference, threads, squared=True)
-        labels: Int32s = squared.argmin(axis=1).astype(np.int32)
-        return labels
     labels = np.zeros(n, np.int32)
+    if n <= FEW_ROWS or n * k * (points.mean_row + 16) <= FEW_PRODUCTS:
+        if not _cpu.measure.nearest_outright(points, reference, labels):
+            points.refuse_values()
+        return labels
     layout = plan_layout(points, reference.values, 0, threads)
     assigner = _cpu.assign.Assigner(points, points.frame(), layout, labels, threads)
     if not assigner.move_centers(reference):
@@ -55,10 +55,11 @@ def all_distances(
     points: Points, reference: Reference, threads: int, *, squared: bool, dtype: Any = np.float64
 ) -> Floats:
     """Rows x centres: squared, or else Euclidean distances or 1 - cosine."""
-    out: Floats = np.empty((points.n_rows, len(reference.values)), dtype)
-    for start, stop in points.ranges(len(reference.values)):
+    k = len(reference.values)
+    out: Floats = np.empty((points.n_rows, k), dtype)
+    for start, stop in points.ranges(k):
         if not _cpu.measure.all_distances(
-            points, reference, start, squared, threads, out[start:stop]
+            points, *reference.in_fours, start, squared, threads, out[start:stop]
         ):
             points.refuse_values()
     return out

@@ -1,7 +1,8 @@
 """Checked rows in the form that the kernels read."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -27,11 +28,19 @@ class Frame(NamedTuple):
     scale: float
 
 
-class Reference(NamedTuple):
+class Reference:
     """Centres as the reference distance takes them. Kernels keep them, so they never change."""
 
-    values: Float64s
-    norms: Float64s | None
+    def __init__(self, values: Float64s, norms: Float64s | None) -> None:
+        self.values, self.norms = values, norms
+
+    @cached_property
+    def in_fours(self) -> tuple[Float64s, Float64s]:
+        """Each four centres column by column, and their norms. The last centre fills the gap."""
+        k, d = self.values.shape
+        padded = np.minimum(np.arange(k + -k % 4), k - 1)
+        columns = np.ascontiguousarray(self.values[padded].reshape(-1, 4, d).transpose(0, 2, 1))
+        return columns, np.zeros(len(padded)) if self.norms is None else self.norms[padded]
 
 
 class Points:
@@ -141,6 +150,23 @@ class Points:
         """Explain a distance or a sum that came out as NaN or infinity."""
         self.check_values()
         raise ValueError(OVERFLOW)
+
+
+def stack_points(parts: Sequence[Points]) -> Points:
+    """The rows of several parts in one, with weights if any part has them."""
+    values, weights = [part.values for part in parts], None
+    if any(part.weights is not None for part in parts):
+        weights = np.concatenate(
+            [np.ones(part.n_rows) if part.weights is None else part.weights for part in parts]
+        )
+    if not any(part.sparse for part in parts):
+        return Points(np.concatenate(values), weights, parts[0].cosine)
+    from scipy import sparse
+
+    from ._sparse import as_canonical_csr
+
+    stacked = sparse.vstack([sparse.csr_array(part) for part in values], "csr")
+    return Points(as_canonical_csr(stacked), weights, parts[0].cosine)
 
 
 def center_dtype(dtype: np.dtype[Any]) -> np.dtype[np.floating[Any]]:

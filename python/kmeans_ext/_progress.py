@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from ._extras import needs_extra
+
 # Shorter fits end before a bar would be of use.
 BAR_DELAY = 2.0
 
@@ -57,10 +59,8 @@ class Reporter:
             self._bar.update(self._step.done - self._bar.n)
 
     def _open_bar(self) -> None:
-        try:
+        with needs_extra("progress", "a progress bar"):
             from tqdm import tqdm
-        except ImportError as error:
-            raise ImportError("a progress bar needs the extra kmeans-ext[progress]") from error
         self._bar = tqdm(unit=" steps", leave=False, miniters=0)
 
     def close(self) -> None:

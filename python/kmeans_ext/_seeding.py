@@ -8,8 +8,8 @@ from . import _cpu
 from ._arrays import Float64s
 from ._layout import is_quantised
 from ._local import LocalSource
-from ._points import CALL_WORK, Points
-from ._source import NO_DIRECTION, RowSource
+from ._points import CALL_WORK
+from ._source import RowSource
 
 # A summary this large places centres about as well as all rows do.
 SUMMARY_ROWS = 8192
@@ -22,7 +22,7 @@ PILOT_SHARE = 0.25
 
 def random_rows(source: RowSource, k: int, rng: np.random.Generator) -> Float64s:
     """K distinct rows, drawn by weight."""
-    drawn = _checked_sample(source, k, rng)
+    drawn = source.checked(source.sample(k, rng))
     return _pad(source, drawn.read(rng.permutation(drawn.n_rows)), k)
 
 
@@ -36,8 +36,8 @@ def summarize(source: RowSource, k: int, rng: np.random.Generator) -> LocalSourc
     if source.n_rows <= min(2 * count, max(affordable, count)):
         if isinstance(source, LocalSource) and not (source.weighted or source.cosine):
             return source
-        return LocalSource(_checked_sample(source, source.n_rows, rng), source.threads)
-    pilot = _checked_sample(source, max(k, int(PILOT_SHARE * count)), rng)
+        return LocalSource(source.checked(source.sample(source.n_rows, rng)), source.threads)
+    pilot = source.checked(source.sample(max(k, int(PILOT_SHARE * count)), rng))
     rough = PlusPlus(LocalSource(pilot, source.threads), k, n_trials=2).centers(rng)
     del pilot
     return LocalSource(source.sample(count, rng, rough), source.threads)
@@ -70,16 +70,6 @@ class PlusPlus:
         if count < self._k:
             points.check_values()
         return _pad(self._summary, points.read(chosen[:count]), self._k)
-
-
-def _checked_sample(source: RowSource, count: int, rng: np.random.Generator) -> Points:
-    """A sample with sound values. A bad one is named by its row in the whole source."""
-    sample = source.sample(count, rng)
-    if sample.n_rows == 0:
-        raise ValueError(NO_DIRECTION)
-    if not sample.is_sound():
-        source.refuse_values()
-    return sample
 
 
 def _pad(source: RowSource, rows: Float64s, k: int) -> Float64s:

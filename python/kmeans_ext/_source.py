@@ -116,6 +116,14 @@ class RowSource(ABC):
         self.check_values()
         raise ValueError(OVERFLOW)
 
+    def checked(self, sample: Points) -> Points:
+        """A sample that is fit to seed on. A bad value is named by its row in the whole source."""
+        if sample.n_rows == 0:
+            raise ValueError(NO_DIRECTION)
+        if not sample.is_sound():
+            self.refuse_values()
+        return sample
+
     def farthest(self, count: int) -> Picks:
         """The rows of positive weight farthest from their centres; priorities are distances²."""
         return self.pick(count, Priority(None))

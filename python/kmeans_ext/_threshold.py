@@ -8,12 +8,13 @@ import numpy as np
 
 from . import _inputs, _nearest
 from ._arrays import Float64s, Int64s
-from ._cluster import conclude, open_source
 from ._clustering import Clustering
+from ._concluding import conclude
 from ._fences import flag_outliers
 from ._kernels import outliers
 from ._lloyd import Fit, move_centers
 from ._local import LocalSource
+from ._opening import open_source
 from ._points import CALL_WORK, Points
 from ._progress import Progress
 from ._tables import Encoder, is_table

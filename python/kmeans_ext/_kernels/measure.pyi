@@ -13,5 +13,12 @@ def own_distances(
     out: Float64s,
 ) -> None: ...
 def all_distances(
-    points: Points, reference: Reference, start: int, squared: bool, threads: int, out: Floats
+    points: Points,
+    columns: Float64s,
+    norms: Float64s,
+    start: int,
+    squared: bool,
+    threads: int,
+    out: Floats,
 ) -> bool: ...
+def nearest_outright(points: Points, reference: Reference, labels: Int32s) -> bool: ...

@@ -6,7 +6,7 @@ from .. import _nearest
 from .._arrays import Float64s
 from .._fences import flag_outliers, learn_fences
 from .._local import LocalSource
-from .._points import Points
+from .._points import Points, stack_points
 from .._source import RowSource
 from .sketch import WIDTH
 
@@ -34,15 +34,8 @@ def most_rows(source: RowSource) -> int:
 def draw(source: RowSource, count: int, rng: np.random.Generator) -> Points:
     """A random sample, or the rows themselves if it would hold them all."""
     if isinstance(source, LocalSource) and count >= source.n_rows:
-        sample = source.points
-    else:
-        sample = source.sample(count, rng)
-    try:
-        sample.check_values()
-    except ValueError:
-        source.check_values()  # names the row by its number in the data
-        raise
-    return sample
+        return source.checked(source.points)
+    return source.checked(source.sample(count, rng))
 
 
 def with_far_rows(source: RowSource, sample: Points, centers: Float64s) -> Points | None:
@@ -53,7 +46,7 @@ def with_far_rows(source: RowSource, sample: Points, centers: Float64s) -> Point
     reference = sample.reference(centers, source.threads)
     labels, squared = _nearest.nearest(sample, reference, source.threads)
     fences = FAR * learn_fences(labels, squared, sample.weights, len(centers))
-    source.assign(centers, fresh=True)
+    source.assign(centers, fresh=True, once=True)
     picks = source.farthest(min(FAR_ROWS, sample.n_rows // 4))
     far = flag_outliers(picks.priorities, picks.labels, fences)
     if far.sum() < LEAST_GROUP and not (
@@ -66,15 +59,4 @@ def with_far_rows(source: RowSource, sample: Points, centers: Float64s) -> Point
     if sample.weights is None:
         sample.weights = np.full(sample.n_rows, source.n_rows / sample.n_rows)
     sample.weights = np.where(replaced, 0, sample.weights)
-    return _join(sample, source.take(np.sort(picks.indices[far])))
-
-
-def _join(first: Points, second: Points) -> Points:
-    weights = [np.ones(p.n_rows) if p.weights is None else p.weights for p in (first, second)]
-    if first.sparse:
-        from scipy.sparse import vstack
-
-        values = vstack([first.values, second.values], format="csr")
-    else:
-        values = np.concatenate([first.values, second.values])
-    return Points(values, np.concatenate(weights), first.cosine)
+    return stack_points([sample, source.take(np.sort(picks.indices[far]))])

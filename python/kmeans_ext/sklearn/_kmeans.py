@@ -20,11 +20,14 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from .. import _inputs, _nearest
 from .._arrays import Float64s, Floats, Int32s
-from .._cluster import DEFAULT_TOL, choose_k, choose_start, conclude, open_source
+from .._cluster import DEFAULT_TOL
 from .._clustering import Clustering
+from .._concluding import conclude
 from .._lloyd import lloyd
+from .._opening import open_source
 from .._points import Points, Reference
 from .._progress import Progress, Step
+from .._starting import choose_k, choose_start
 from .._threads import thread_count
 
 # The engine reads these as they are. Anything else is converted to the first.
@@ -287,7 +290,7 @@ def _checked_weights(sample_weight: Any, X: Any) -> Float64s | None:
     if sample_weight is None:
         return None
     weights: Float64s = _check_sample_weight(sample_weight, X, dtype=np.float64)
-    return None if (weights == 1).all() else weights  # so that the random draws match too
+    return weights
 
 
 def _print_step(step: Step) -> None:

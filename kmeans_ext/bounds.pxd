@@ -1,0 +1,209 @@
+"""The stored bounds, and which rows they leave in doubt.
+
+Centres sit in slots, in groups of neighbours. Each centre and each group has an odometer: the
+distance it has travelled, for a group the sum of its longest step in each move. Bounds are
+stored against the odometers, so a row that stays put is never written to. In the screen's
+units, for every row i that has bounds:
+
+    upper[i] + odometer of centre labels[i]  >  the distance to that centre
+    lower[g, i] - odometer of group g        <  the distance to every other centre of group g
+"""
+
+from libc.math cimport INFINITY, ldexp
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
+from distance cimport BATCH, Batch, load_sizes, most_distance, score_one
+from lanes cimport LANES, append_bits, lanes, less_bits, load, smaller, splat, store, sub
+from memory cimport prefetch_bytes, reserve_zeros, round_up
+from packing cimport Screen, Size
+from rows cimport Centers, Row, Rows, read_row, reference_distance
+
+
+cdef enum:
+    ALL_LANES = (1 << LANES) - 1
+    # Shorter packed rows share cache lines, which the processor fetches ahead by itself.
+    LONG_ROW = 16
+
+
+cdef struct Odometers:
+    double* exact
+    float* low
+    float* high
+
+
+cdef struct Job:
+    Rows rows
+    Screen screen
+    Centers centers
+    const int32_t* center_in    # by slot
+    const int32_t* slot_of      # by centre
+    const int32_t* group_of
+    Py_ssize_t group_size, n_groups
+    Odometers own, group
+    int block_rows
+    bint warm                   # whether the stored bounds hold
+
+
+cdef struct Block:
+    # A run of rows, numbered from 0, and one thread's room to work on them.
+    Py_ssize_t first_row
+    int n_rows
+    int32_t* labels
+    float* upper                # NULL if these rows keep no bounds
+    float* lower
+    float* packed
+    Size* sizes
+    bint is_packed
+    int32_t* moved
+    int32_t* moved_from
+    int n_moved
+    bint failed                 # a row had no finite distance
+    Py_ssize_t n_scores
+    int32_t* unsure
+    int32_t* members
+    float* reach                # the upper bound as it stands now
+    float* clearance            # the least lower bound as it stands now
+    float* own_scores
+    float* spare_packed         # for rows that do not keep their packed form
+    Size* spare_sizes
+    float* rankings             # a Ranking's four words for each row
+    lanes* words
+    float* offsets
+    double* buffer
+
+
+cdef inline Odometers new_odometers(list owner, Py_ssize_t count) except *:
+    return Odometers(
+        <double*>reserve_zeros(owner, count * sizeof(double)),
+        <float*>reserve_zeros(owner, count * sizeof(float)),
+        <float*>reserve_zeros(owner, count * sizeof(float)),
+    )
+
+
+cdef inline void set_odometer(Odometers* odometers, Py_ssize_t j, double reading) noexcept nogil:
+    """Bounds are stored against the low reading, and used against the high one."""
+    odometers.exact[j] = reading
+    odometers.low[j] = reading * (1 - ldexp(1, -21))
+    odometers.high[j] = reading * (1 + ldexp(1, -21))
+
+
+cdef inline void pad_list(int32_t* entries, int length) noexcept nogil:
+    """Fill the last batch with repeats, which give the same results again."""
+    cdef int at
+    for at in range(length, round_up(length, BATCH)):
+        entries[at] = entries[length - 1]
+
+
+cdef inline int list_overlaps(
+    const Block* block, const float* lower, float odometer, int32_t* found
+) noexcept nogil:
+    """List the rows whose reach is not below this lower bound."""
+    cdef int i, count = 0
+    cdef unsigned clear
+    for i from 0 <= i < block.n_rows by LANES:
+        clear = less_bits(load(block.reach + i), sub(load(lower + i), splat(odometer)))
+        count = append_bits(found, count, i, ~clear & ALL_LANES)
+    while count and found[count - 1] >= block.n_rows:
+        count -= 1
+    pad_list(found, count)
+    return count
+
+
+cdef inline int loosen_bounds(const Job* job, Block* block) noexcept nogil:
+    """List the rows whose bounds no longer prove their label."""
+    cdef Py_ssize_t g
+    cdef int i
+    cdef const float* own = job.own.high
+    cdef const float* lower
+    cdef float* clearance = block.clearance
+    cdef lanes odometer, bound
+    for i in range(block.n_rows):
+        block.reach[i] = block.upper[i] + own[block.labels[i]]
+    if job.n_groups == 1:
+        return list_overlaps(block, block.lower, job.group.high[0], block.unsure)
+    for g in range(job.n_groups):
+        lower, odometer = block.lower + g * job.block_rows, splat(job.group.high[g])
+        for i from 0 <= i < block.n_rows by LANES:
+            bound = sub(load(lower + i), odometer)
+            store(clearance + i, smaller(bound, load(clearance + i)) if g else bound)
+    return list_overlaps(block, clearance, 0, block.unsure)
+
+
+cdef inline int list_all(Block* block) noexcept nogil:
+    cdef int i
+    for i in range(block.n_rows):
+        block.unsure[i] = i
+    pad_list(block.unsure, block.n_rows)
+    return block.n_rows
+
+
+cdef inline void score_own_centers(const Job* job, Block* block, int n_unsure) noexcept nogil:
+    cdef Screen screen = job.screen  # a local copy, which the stores below cannot alias
+    cdef Py_ssize_t n_words = screen.n_words
+    cdef int at, i, ahead = min(16, 1 + 512 // (n_words + 1))
+    cdef Row row
+    for at in range(n_unsure):
+        if n_words >= LONG_ROW and at + ahead < n_unsure:
+            prefetch_bytes(block.packed + block.unsure[at + ahead] * n_words, 4 * n_words)
+        i = block.unsure[at]
+        if job.rows.sparse:
+            row = read_row(&job.rows, block.first_row + i, block.buffer)
+            block.own_scores[at] = (
+                reference_distance(&row, &job.centers, block.labels[i]) * screen.scale * screen.scale
+            )
+        else:
+            block.own_scores[at] = score_one(
+                &screen, block.packed + i * n_words, block.sizes + i, job.slot_of[block.labels[i]]
+            )
+
+
+cdef inline int tighten_bounds(const Job* job, Block* block, int n_unsure) noexcept nogil:
+    """Reset the upper bounds from the own centres' scores, and keep the rows still unsure."""
+    cdef Batch batch
+    cdef int at, half, i
+    cdef float* scores
+    cdef float* reach = block.reach
+    cdef float* upper = block.upper
+    cdef const float* own = job.own.low
+    cdef const int32_t* labels = block.labels
+    cdef float[4] unranked = [INFINITY, 0, INFINITY, INFINITY]
+    for at from 0 <= at < n_unsure by BATCH:
+        load_sizes(&batch, block.sizes, block.unsure + at)
+        for half in range(2):
+            scores = block.own_scores + at + half * LANES
+            store(scores, most_distance(
+                &job.screen, load(scores), batch.norm[half], batch.step[half]
+            ))
+    for at in range(n_unsure):
+        i = block.unsure[at]
+        reach[i], upper[i] = block.own_scores[at], block.own_scores[at] - own[labels[i]]
+    n_unsure = list_overlaps(block, block.clearance, 0, block.unsure)
+    for at in range(n_unsure):
+        i = block.unsure[at]
+        # The own group is always ranked, so that the own centre competes like any other.
+        block.lower[job.group_of[labels[i]] * job.block_rows + i] = -INFINITY
+        memcpy(block.rankings + 4 * i, unranked, sizeof(unranked))
+    return n_unsure
+
+
+cdef inline void store_bounds(
+    const Job* job, Block* block, const int32_t* members, int count, const int32_t* labels,
+    const float* reach, const float* second,
+) noexcept nogil:
+    """Store the upper bound, and the lower bound of the own group, for up to LANES rows."""
+    cdef float* upper = block.upper
+    cdef float* lower = block.lower
+    cdef const float* own = job.own.low
+    cdef float odometer = job.group.low[0]
+    cdef Py_ssize_t g
+    cdef int lane, i
+    if job.n_groups == 1:
+        for lane in range(count):
+            i = members[lane]
+            upper[i], lower[i] = reach[lane] - own[labels[lane]], second[lane] + odometer
+        return
+    for lane in range(count):
+        i, g = members[lane], job.group_of[labels[lane]]
+        upper[i] = reach[lane] - own[labels[lane]]
+        lower[g * job.block_rows + i] = second[lane] + job.group.low[g]
