@@ -7,7 +7,7 @@ doubt.
 
 import numpy as np
 
-from cython.parallel cimport prange, threadid
+cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 
@@ -25,14 +25,17 @@ from lanes cimport (
 )
 from memory cimport prefetch_bytes, reserve, reserve_zeros
 from packing cimport STRIP, Screen, Size, new_screen, pack_center, pack_rows, reserve_offsets
-from ranking cimport Ranking, empty_ranking, merge_groups, rank_slots
+from ranking cimport KEPT_SLOTS, Ranking, empty_ranking, merge_groups, rank_slots
 from rows cimport (
     Centers, Row, Rows, dense_distance, describe_centers, describe_rows, prefetch_row, read_row,
     reference_distance, reserve_row_buffers
 )
+from tasks cimport Task, run_tasks
 
 # Past this many times the data's spread, an odometer's rounding would swamp the bounds.
 cdef double ODOMETER_LIMIT = 256
+# With fewer values in the centres, starting threads costs more than it saves.
+cdef Py_ssize_t THREADED_VALUES = 1 << 15
 
 
 cdef inline void pack_unsure(const Job* job, Block* block, int n_unsure) noexcept nogil:
@@ -69,7 +72,7 @@ cdef void rank_range(
     const Job* job, Block* block, const Batch* batch, Py_ssize_t first, Py_ssize_t stop,
     Ranking* rankings,
 ) noexcept nogil:
-    rank_slots(&job.screen, &job.rows, block.buffer, batch, first, stop, rankings)
+    rank_slots(&job.screen, &job.rows, block.buffer, batch, first, stop, block.scores, rankings)
     block.n_scores += BATCH * (stop - first)
 
 
@@ -94,7 +97,7 @@ cdef void rank_group(
 
 
 cdef int32_t nearest_by_reference(
-    const Job* job, Block* block, int i, float reach, float cutoff
+    const Job* job, Block* block, int i, int lane, float reach, float cutoff
 ) noexcept nogil:
     """The nearest centre by the reference distance, among those that score up to `cutoff`."""
     cdef Row row = read_row(&job.rows, block.first_row + i, block.buffer)
@@ -108,9 +111,12 @@ cdef int32_t nearest_by_reference(
         if grouped and reach < block.lower[g * job.block_rows + i] - job.group.high[g]:
             continue
         for slot in range(g * job.group_size, min((g + 1) * job.group_size, job.centers.count)):
-            j = job.center_in[slot]
-            if screened and cutoff < score_one(&job.screen, packed, block.sizes + i, slot):
+            if block.has_scores:
+                if cutoff < (<const float*>block.scores)[slot * BATCH + lane]:
+                    continue
+            elif screened and cutoff < score_one(&job.screen, packed, block.sizes + i, slot):
                 continue
+            j = job.center_in[slot]
             distance = reference_distance(&row, &job.centers, j)
             if distance < least or (distance == least and j < nearest):
                 least, nearest = distance, j
@@ -134,7 +140,7 @@ cdef void settle_near_ties(
     store(cutoff, most_score(&job.screen, load(reach), norm, step))
     for at in range(count):
         lane = found[at]
-        label = nearest_by_reference(job, block, members[lane], reach[lane], cutoff[lane])
+        label = nearest_by_reference(job, block, members[lane], half * LANES + lane, reach[lane], cutoff[lane])
         if label != labels[lane]:
             labels[lane], second[lane] = label, least[lane]
 
@@ -188,6 +194,7 @@ cdef void rank_all_centers(const Job* job, Block* block, int n_unsure) noexcept 
     cdef Batch batch
     cdef Py_ssize_t g, n_words = job.screen.n_words
     cdef int at, ahead, count
+    block.has_scores = job.centers.count <= KEPT_SLOTS
     pack_unsure(job, block, n_unsure)
     for at from 0 <= at < n_unsure by BATCH:
         count = min(BATCH, n_unsure - at)
@@ -208,6 +215,7 @@ cdef void rank_near_groups(const Job* job, Block* block, int n_unsure) noexcept 
     cdef Batch batch
     cdef Py_ssize_t g
     cdef int at, n_members
+    block.has_scores = False
     pack_unsure(job, block, n_unsure)
     score_own_centers(job, block, n_unsure)
     n_unsure = tighten_bounds(job, block, n_unsure)
@@ -240,7 +248,7 @@ cdef inline Py_ssize_t packed_words(const Job* job) noexcept nogil:
     return job.block_rows * job.screen.n_words + BATCH
 
 
-cdef Block* new_block(list owner, const Job* job, double* buffer) except NULL:
+cdef Block* new_block(list owner, const Job* job, Py_ssize_t n_centers, double* buffer) except NULL:
     cdef Block* block = <Block*>reserve_zeros(owner, sizeof(Block))
     cdef Py_ssize_t per_row = 4 * (job.block_rows + BATCH)
     block.unsure = <int32_t*>reserve(owner, per_row)
@@ -252,11 +260,13 @@ cdef Block* new_block(list owner, const Job* job, double* buffer) except NULL:
     block.spare_sizes = <Size*>reserve(owner, 2 * per_row)
     block.spare_packed = <float*>reserve(owner, 4 * packed_words(job))
     block.words = <lanes*>reserve(owner, batch_bytes(&job.screen))
+    block.scores = <lanes*>reserve(owner, 4 * BATCH * (min(n_centers, KEPT_SLOTS) + STRIP))
     block.offsets = reserve_offsets(owner, &job.screen)
     block.buffer = buffer
     return block
 
 
+@cython.final
 cdef class Assigner:
     """The labels and bounds of some points, against centres that move.
 
@@ -270,7 +280,10 @@ cdef class Assigner:
     cdef list owner
     cdef object reference
     cdef int32_t[::1] labels, center_in, slot_of, group_of
-    cdef Py_ssize_t n_passes
+    cdef Py_ssize_t n_passes, first_block
+    cdef const double* old_centers
+    cdef int32_t[:, ::1] moved, moved_from
+    cdef int32_t[::1] n_moved
     cdef float[:, ::1] upper, packed, sizes
     cdef float[:, :, ::1] lower
     cdef double[::1] steps
@@ -296,7 +309,7 @@ cdef class Assigner:
         cdef double** buffers = reserve_row_buffers(self.owner, &job.rows, threads, 1)
         self.blocks = <Block**>reserve(self.owner, threads * sizeof(Block*))
         for thread in range(threads):
-            self.blocks[thread] = new_block(self.owner, job, buffers[thread])
+            self.blocks[thread] = new_block(self.owner, job, k, buffers[thread])
 
     cdef void index_slots(self) noexcept:
         cdef Py_ssize_t slot
@@ -307,25 +320,34 @@ cdef class Assigner:
         self.job.slot_of = &self.slot_of[0]
         self.job.group_of = &self.group_of[0]
 
+    cdef bint move_strip(self, Py_ssize_t strip, int thread) noexcept nogil:
+        cdef const Job* job = &self.job
+        cdef Py_ssize_t slot, at, d = job.centers.n_columns
+        cdef bint failed = False
+        for slot in range(strip * STRIP, min((strip + 1) * STRIP, job.centers.count)):
+            at = job.center_in[slot] * d
+            self.steps[slot] = INFINITY if self.old_centers == NULL else job.screen.scale * sqrt(
+                dense_distance(job.centers.values + at, self.old_centers + at, d)
+            )
+            if self.steps[slot] != 0:
+                failed |= not pack_center(
+                    &job.screen, job.centers.values + at, slot, self.blocks[thread].offsets
+                )
+        return failed
+
     def move_centers(self, reference):
         """Pack the centres' new places, and advance the odometers. False if one is not finite."""
         cdef Job* job = &self.job
-        cdef Centers old = job.centers, new = describe_centers(reference)
-        cdef Py_ssize_t slot, j, g, d = new.n_columns
+        cdef Centers new = describe_centers(reference)
+        cdef Py_ssize_t slot, j, g, n_failed
         cdef double longest
         cdef bint warm = self.reference is not None
-        cdef int n_failed = 0, _threads = self.threads if new.count * d > 2 ** 15 else 1
-        for slot in prange(
-            new.count, nogil=True, num_threads=_threads, schedule="static", chunksize=STRIP
-        ):
-            j = job.center_in[slot]
-            self.steps[slot] = job.screen.scale * sqrt(
-                dense_distance(new.values + j * d, old.values + j * d, d)
-            ) if warm else INFINITY
-            if self.steps[slot] != 0:
-                n_failed += not pack_center(
-                    &job.screen, new.values + j * d, slot, self.blocks[threadid()].offsets
-                )
+        self.old_centers, job.centers = job.centers.values, new
+        with nogil:
+            n_failed = run_tasks(
+                <Task>Assigner.move_strip, <void*>self, (new.count + STRIP - 1) // STRIP,
+                self.threads if new.count * new.n_columns > THREADED_VALUES else 1,
+            )
         for g in range(job.n_groups):
             longest = 0
             for slot in range(g * job.group_size, min((g + 1) * job.group_size, new.count)):
@@ -339,7 +361,7 @@ cdef class Assigner:
                 set_odometer(&job.own, j, 0)
             for g in range(job.n_groups):
                 set_odometer(&job.group, g, 0)
-        self.reference, job.centers, job.warm = reference, new, warm
+        self.reference, job.warm = reference, warm
         self.n_passes += 1
         return n_failed == 0
 
@@ -352,28 +374,33 @@ cdef class Assigner:
         For the range's block b, the rows moved[b, :n_moved[b]] (counted from the block's first)
         changed label, from moved_from[b].
         """
-        self.job.rows = describe_rows(points)
-        cdef const Job* job = &self.job
-        cdef Py_ssize_t b, at, n_blocks = (stop - start + job.block_rows - 1) // job.block_rows
-        cdef int n_failed = 0, _threads = max(1, min(self.threads, n_blocks))
-        cdef Block* block
-        for b in prange(n_blocks, nogil=True, num_threads=_threads, schedule="dynamic"):
-            at = start // job.block_rows + b
-            block = self.blocks[threadid()]
-            block.first_row = at * job.block_rows
-            block.n_rows = min(job.block_rows, stop - block.first_row)
-            block.labels = &self.labels[block.first_row]
-            block.upper = &self.upper[at, 0] if at < self.upper.shape[0] else NULL
-            block.lower = &self.lower[at, 0, 0] if at < self.upper.shape[0] else NULL
-            block.is_packed = at < self.packed.shape[0] and self.n_passes > 1
-            block.packed = &self.packed[at, 0] if at < self.packed.shape[0] else block.spare_packed
-            block.sizes = <Size*>&self.sizes[at, 0] if at < self.packed.shape[0] else block.spare_sizes
-            block.moved, block.moved_from = &moved[b, 0], &moved_from[b, 0]
-            block.n_moved = block.failed = 0
-            assign_block(job, block)
-            n_moved[b] = block.n_moved
-            n_failed += block.failed
+        cdef Py_ssize_t n_failed, block_rows = self.job.block_rows
+        self.job.rows, self.first_block = describe_rows(points), start // block_rows
+        self.moved, self.moved_from, self.n_moved = moved, moved_from, n_moved
+        with nogil:
+            n_failed = run_tasks(
+                <Task>Assigner.run_block, <void*>self, (stop - start + block_rows - 1) // block_rows,
+                self.threads,
+            )
         return n_failed == 0
+
+    cdef bint run_block(self, Py_ssize_t b, int thread) noexcept nogil:
+        cdef Block* block = self.blocks[thread]
+        cdef Py_ssize_t at = self.first_block + b
+        cdef bint bounded = at < self.upper.shape[0], kept = at < self.packed.shape[0]
+        block.first_row = at * self.job.block_rows
+        block.n_rows = min(self.job.block_rows, self.job.rows.n_rows - block.first_row)
+        block.labels = &self.labels[block.first_row]
+        block.upper = &self.upper[at, 0] if bounded else NULL
+        block.lower = &self.lower[at, 0, 0] if bounded else NULL
+        block.is_packed = kept and self.n_passes > 1
+        block.packed = &self.packed[at, 0] if kept else block.spare_packed
+        block.sizes = <Size*>&self.sizes[at, 0] if kept else block.spare_sizes
+        block.moved, block.moved_from = &self.moved[b, 0], &self.moved_from[b, 0]
+        block.n_moved = block.failed = 0
+        assign_block(&self.job, block)
+        self.n_moved[b] = block.n_moved
+        return block.failed
 
     def renumber(self, const int32_t[::1] new_number, reference):
         """Call centre j new_number[j]. `reference` holds the same centres in their new order."""

@@ -23,7 +23,7 @@ from rows cimport Centers, Row, Rows, read_row, reference_distance
 cdef enum:
     ALL_LANES = (1 << LANES) - 1
     # Shorter packed rows share cache lines, which the processor fetches ahead by itself.
-    LONG_ROW = 16
+    LONG_ROW = 8
 
 
 cdef struct Odometers:
@@ -69,6 +69,8 @@ cdef struct Block:
     Size* spare_sizes
     float* rankings             # a Ranking's four words for each row
     lanes* words
+    lanes* scores
+    bint has_scores             # `scores` holds the current batch against every centre
     float* offsets
     double* buffer
 

@@ -5,7 +5,7 @@ as one more column. One thread owns each cluster and adds its rows in row order,
 is the same for any number of threads.
 """
 
-from cython.parallel cimport prange
+cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport fma, sqrt
 from libc.stdint cimport int32_t, int64_t
@@ -17,10 +17,11 @@ from rows cimport (
     read_row, reference_distance, reserve_row_buffers, rows_ahead
 )
 from summing cimport add_exactly, add_row
+from tasks cimport Task, run_tasks
 
 cdef enum:
     # Below this many values, starting threads costs more than it saves.
-    THREADED_VALUES = 1 << 14
+    THREADED_VALUES = 1 << 16
 
 # The second word keeps 53 more bits, so a sum may shrink this much and still have plenty.
 cdef double WORN_SHARE = 2.0 ** -30
@@ -40,6 +41,10 @@ cdef struct Ledger:
     Tally* tallies
 
 
+cdef inline int threads_for(Py_ssize_t n_values, int threads) noexcept nogil:
+    return threads if n_values > THREADED_VALUES else 1
+
+
 cdef void book_rows(
     const Ledger* shared, Py_ssize_t first_row, const int32_t* entries, int count, double* buffer
 ) noexcept nogil:
@@ -51,9 +56,11 @@ cdef void book_rows(
     cdef double* high
     cdef double* low
     cdef Row row
-    for at in range(count):
+    for at in range(-ahead, count):
         if at + ahead < count:
             prefetch_row(&ledger.rows, first_row + entries[3 * (at + ahead)])
+        if at < 0:
+            continue
         i, j, sign = first_row + entries[3 * at], entries[3 * at + 1], entries[3 * at + 2]
         row = read_row(&ledger.rows, i, buffer)
         weight = sign if ledger.rows.weights == NULL else sign * ledger.rows.weights[i]
@@ -77,11 +84,14 @@ cdef inline int add_entry(
     return count + (<unsigned>(j - first) < <unsigned>(stop - first))
 
 
-cdef bint tidy_sum(double* high, Py_ssize_t d, Tally* tally) noexcept nogil:
+cdef bint tidy_sum(void* context, Py_ssize_t j, int thread) noexcept nogil:
     """Make the first word the rounded sum, and say whether cancellation has worn the sum out."""
+    cdef Ledger* ledger = <Ledger*>context
+    cdef Tally* tally = ledger.tallies + j
+    cdef Py_ssize_t c, d = ledger.rows.n_columns
+    cdef double* high = ledger.sums + 2 * j * (d + 1)
     cdef double* low = high + d + 1
     cdef double rest, length
-    cdef Py_ssize_t c
     if tally.members == 0:
         memset(high, 0, 2 * (d + 1) * sizeof(double))
         tally.peak_length = tally.peak_weight = 0
@@ -94,6 +104,7 @@ cdef bint tidy_sum(double* high, Py_ssize_t d, Tally* tally) noexcept nogil:
     return length < WORN_SHARE * tally.peak_length or high[d] < WORN_SHARE * tally.peak_weight
 
 
+@cython.final
 cdef class Bookkeeper:
     """Keeps `sums` (K x 2 x columns + 1, zero at first) in step with the labels of some points."""
 
@@ -103,6 +114,11 @@ cdef class Bookkeeper:
     cdef Py_ssize_t k
     cdef double** buffers
     cdef int32_t** entries
+    # The call in hand.
+    cdef Py_ssize_t start
+    cdef int n_shares
+    cdef const int32_t[::1] labels, n_moved
+    cdef const int32_t[:, ::1] moved, moved_from
 
     def __init__(self, points, double[:, :, ::1] sums, int block_rows, int threads):
         self.owner, self.k = [sums], sums.shape[0]
@@ -113,7 +129,7 @@ cdef class Bookkeeper:
         self.buffers = reserve_row_buffers(self.owner, &self.ledger.rows, self.threads, 1)
         self.entries = <int32_t**>reserve(self.owner, self.threads * sizeof(int32_t*))
         for thread in range(self.threads):
-            self.entries[thread] = <int32_t*>reserve(self.owner, 12 * (2 * block_rows + 1))
+            self.entries[thread] = <int32_t*>reserve(self.owner, 12 * (3 * block_rows + 1))
 
     def book(
         self, points, Py_ssize_t start, const int32_t[::1] labels, const int32_t[:, ::1] moved,
@@ -123,40 +139,50 @@ cdef class Bookkeeper:
 
         With `reference`, also add up what they took off the inertia.
         """
-        cdef Py_ssize_t b, first_row, n_moves = 0
-        cdef int thread, threads, at, count
-        cdef int32_t i, first, stop
-        cdef int32_t* entries
+        cdef Py_ssize_t b, n_moves = 0
         for b in range(n_moved.shape[0]):
             n_moves += n_moved[b]
         self.ledger.rows, self.ledger.centers.values = describe_rows(points), NULL
         if reference is not None:
             self.ledger.centers = describe_centers(reference)
-        threads = self.threads if n_moves * (self.ledger.rows.longest + 16) > THREADED_VALUES else 1
-        for thread in prange(threads, nogil=True, num_threads=threads, schedule="static"):
-            first, stop = self.k * thread // threads, self.k * (thread + 1) // threads
-            entries = self.entries[thread]
-            for b in range(n_moved.shape[0]):
-                first_row, count = start + b * self.block_rows, 0
-                for at in range(n_moved[b]):
-                    i = moved[b, at]
-                    count = add_entry(entries, count, i, moved_from[b, at], -1, first, stop)
-                    count = add_entry(entries, count, i, labels[first_row + i], 1, first, stop)
-                book_rows(&self.ledger, first_row, entries, count, self.buffers[thread])
+        self.start, self.labels = start, labels
+        self.moved, self.moved_from, self.n_moved = moved, moved_from, n_moved
+        self.n_shares = threads_for(4 * n_moves * (self.ledger.rows.longest + 16), self.threads)
+        with nogil:
+            run_tasks(<Task>Bookkeeper.book_share, <void*>self, self.n_shares, self.threads)
         return n_moves
+
+    cdef bint book_share(self, Py_ssize_t share, int thread) noexcept nogil:
+        """Book the moves into and out of one range of clusters."""
+        cdef int32_t first = self.k * share // self.n_shares
+        cdef int32_t stop = self.k * (share + 1) // self.n_shares
+        cdef int32_t* entries = self.entries[thread]
+        cdef const int32_t* labels = &self.labels[self.start]
+        cdef Py_ssize_t b, n_blocks = self.n_moved.shape[0]
+        cdef int at, i, count = 0, block_rows = self.block_rows
+        for b in range(n_blocks):
+            for at in range(self.n_moved[b]):
+                i = b * block_rows + self.moved[b, at]
+                count = add_entry(entries, count, i, self.moved_from[b, at], -1, first, stop)
+                count = add_entry(entries, count, i, labels[i], 1, first, stop)
+            if count > block_rows or b == n_blocks - 1:  # long lists let rows be fetched ahead
+                book_rows(&self.ledger, self.start, entries, count, self.buffers[thread])
+                count = 0
+        return False
 
     def close(self, int64_t[::1] sizes, int64_t[::1] members):  # out
         """End a pass. Return its gain, and whether cancellation has worn out a sum."""
-        cdef Py_ssize_t j, d = self.ledger.rows.n_columns
-        cdef int n_worn = 0, _threads = self.threads if self.k * d > 4 * THREADED_VALUES else 1
+        cdef Py_ssize_t j, n_worn, n_values = self.k * self.ledger.rows.n_columns
         cdef double gain = 0
         cdef Tally* tallies = self.ledger.tallies
-        for j in prange(self.k, nogil=True, num_threads=_threads, schedule="static"):
-            sizes[j], members[j] = tallies[j].size, tallies[j].members
-            n_worn += tidy_sum(self.ledger.sums + 2 * j * (d + 1), d, tallies + j)
+        with nogil:
+            n_worn = run_tasks(
+                tidy_sum, &self.ledger, self.k, threads_for(n_values, self.threads)
+            )
         for j in range(self.k):
-            gain += self.ledger.tallies[j].gain
-            self.ledger.tallies[j].gain = 0
+            sizes[j], members[j] = tallies[j].size, tallies[j].members
+            gain += tallies[j].gain
+            tallies[j].gain = 0
         return gain, n_worn > 0
 
     def reorder(self, const int64_t[::1] order):
@@ -179,44 +205,55 @@ def add_sums(double[:, :, ::1] sums, const double[:, :, ::1] other):  # sums: in
                 add_exactly(&sums[j, 0, c], &sums[j, 1, c], rest)
 
 
-cdef double place_center(
-    const double* high, Py_ssize_t d, bint single, bint unit, const double* old, double* center
-) noexcept nogil:
-    """Write one mean, and return what the move takes off the inertia."""
+cdef struct Update:
+    const double* sums
+    const double* old
+    double* centers
+    double* drops               # what each centre's move takes off the inertia
+    Py_ssize_t n_columns
+    bint single, unit
+
+
+cdef bint place_center(void* context, Py_ssize_t j, int thread) noexcept nogil:
+    cdef Update* update = <Update*>context
+    cdef Py_ssize_t c, d = update.n_columns
+    cdef const double* high = update.sums + 2 * j * (d + 1)
     cdef const double* low = high + d + 1
+    cdef double* center = update.centers + j * d
     cdef double weight = high[d], weight_low = low[d], inverse, mean
-    cdef Py_ssize_t c
     if weight > 0:
         inverse = 1 / weight
         for c in range(d):
             mean = high[c] * inverse
             # The exact remainder corrects the last bit: equal rows have themselves as their mean.
             center[c] = mean + (fma(-mean, weight, high[c]) + low[c] - mean * weight_low) * inverse
-    if weight > 0 and unit:
+    if weight > 0 and update.unit:
         weight *= sqrt(dense_distance(center, NULL, d))
         make_unit(center, d)
     if not weight > 0:
-        memcpy(center, old, d * sizeof(double))
-        return 0
-    if single:
+        memcpy(center, update.old + j * d, d * sizeof(double))
+    elif update.single:
         for c in range(d):
             center[c] = <float>center[c]
-    return weight * dense_distance(center, old, d)
+    update.drops[j] = weight * dense_distance(center, update.old + j * d, d)
+    return False
 
 
 def place_centers(
     const double[:, :, ::1] sums, const double[:, ::1] old, bint single, bint unit, int threads,
-    double[:, ::1] centers, double[::1] drops,  # out
+    double[:, ::1] centers,  # out
 ):
     """Move centres to their means, rounded to float32 if `single`. One with no rows stays.
 
-    Return what that takes off the inertia; `drops` has each cluster's part.
+    Return what that takes off the inertia.
     """
+    cdef Py_ssize_t j, k = old.shape[0], d = old.shape[1]
+    cdef list owner = []
+    cdef double* drops = <double*>reserve(owner, k * sizeof(double))
+    cdef Update update = Update(&sums[0, 0, 0], &old[0, 0], &centers[0, 0], drops, d, single, unit)
     cdef double drop = 0
-    cdef Py_ssize_t j, d = old.shape[1]
-    cdef int _threads = threads if old.shape[0] * d > 4 * THREADED_VALUES else 1
-    for j in prange(old.shape[0], nogil=True, num_threads=_threads, schedule="static"):
-        drops[j] = place_center(&sums[j, 0, 0], d, single, unit, &old[j, 0], &centers[j, 0])
-    for j in range(old.shape[0]):
+    with nogil:
+        run_tasks(place_center, &update, k, threads_for(k * d, threads))
+    for j in range(k):
         drop += drops[j]
     return drop

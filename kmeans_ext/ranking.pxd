@@ -13,6 +13,10 @@ from packing cimport STRIP, Screen
 from rows cimport Rows
 
 
+cdef enum:
+    KEPT_SLOTS = 256        # their scores stay in the first-level cache
+
+
 cdef struct Ranking:
     lanes best                  # the lowest score
     lanes slot                  # who has it, as int32
@@ -46,15 +50,19 @@ cdef inline Ranking rank_strip(const lanes* scores, int first_slot, int count) n
 
 cdef inline void rank_slots(
     const Screen* screen, const Rows* rows, double* buffer, const Batch* batch,
-    Py_ssize_t first, Py_ssize_t stop, Ranking* rankings,  # out: one for each half of the batch
+    Py_ssize_t first, Py_ssize_t stop,
+    lanes* kept_scores, Ranking* rankings,  # out
 ) noexcept nogil:
-    """Rank the centres in a range of slots, as one group."""
-    cdef lanes scores[2 * STRIP]
+    """Rank the centres in a range of slots, as one group, for each half of the batch.
+
+    kept_scores[2 s] and [2 s + 1] get the scores of slot s, modulo KEPT_SLOTS.
+    """
+    cdef lanes* scores
     cdef Ranking found
     cdef Py_ssize_t slot
     cdef int half, count
     for slot from first <= slot < stop by STRIP:
-        count = min(STRIP, stop - slot)
+        count, scores = min(STRIP, stop - slot), kept_scores + 2 * (slot % KEPT_SLOTS)
         score_strip(screen, rows, buffer, batch, slot, count, scores)
         for half in range(2):
             if count == STRIP:  # a constant count unrolls, and makes the tags constants

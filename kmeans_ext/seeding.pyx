@@ -7,7 +7,7 @@ a centre is never drawn again. Between steps, for every row i:
     run_errors[r] = the sum of weight x closest over run r, in row order
 """
 
-from cython.parallel cimport prange, threadid
+cimport cython
 from libc.math cimport INFINITY, ldexp
 from libc.stdint cimport int32_t, int64_t
 
@@ -21,6 +21,7 @@ from rows cimport (
     Centers, Row, Rows, copy_row, describe_rows, ordered_norm, read_row, reference_distance,
     reserve_row_buffers, weight_of
 )
+from tasks cimport Task, run_tasks
 
 cdef enum:
     RUN = 128               # rows per partial sum, whatever the number of threads
@@ -30,6 +31,7 @@ cdef enum:
 MAX_TRIALS = STRIP
 
 
+@cython.final
 cdef class Seeder:
     """Chooses centres among some points, all of positive weight."""
 
@@ -50,6 +52,7 @@ cdef class Seeder:
     cdef double* run_errors
     cdef float* run_potentials  # by run, then by candidate
     cdef Py_ssize_t n_chosen
+    cdef int n_drawn, winner    # candidates in this step, and the best of them
 
     def __init__(self, points, frame, bint quantised, int n_trials, int threads):
         cdef list owner = [points]
@@ -142,12 +145,13 @@ cdef class Seeder:
             (<double*>self.candidates.norms)[trial] = ordered_norm(<double*>row.values, row.count)
         pack_center(&self.screen, center, trial, self.offsets)
 
-    cdef void try_candidates(self, Py_ssize_t run, int n_trials, double* buffer) noexcept nogil:
+    cdef bint try_candidates(self, Py_ssize_t run, int thread) noexcept nogil:
         """The error that each candidate would leave in this run."""
         cdef lanes scores[2 * STRIP]
         cdef lanes potentials[STRIP]
         cdef Py_ssize_t i, at
-        cdef int trial, half
+        cdef int trial, half, n_trials = self.n_drawn
+        cdef double* buffer = self.buffers[thread]
         for trial in range(n_trials):
             potentials[trial] = splat(0)
         for i from run * RUN <= i < min((run + 1) * RUN, self.rows.n_rows) by BATCH:
@@ -167,12 +171,13 @@ cdef class Seeder:
                     )
         for trial in range(n_trials):
             self.run_potentials[run * STRIP + trial] = total(potentials[trial])
+        return False
 
-    cdef int best_candidate(self, int n_trials) noexcept nogil:
+    cdef int best_candidate(self) noexcept nogil:
         cdef double potential, least = INFINITY
         cdef int trial, best = 0
         cdef Py_ssize_t run
-        for trial in range(n_trials):
+        for trial in range(self.n_drawn):
             potential = 0
             for run in range(self.n_runs):
                 potential += self.run_potentials[run * STRIP + trial]
@@ -180,11 +185,11 @@ cdef class Seeder:
                 least, best = potential, trial
         return best
 
-    cdef void accept_candidate(self, Py_ssize_t run, int trial, double* buffer) noexcept nogil:
+    cdef bint accept_winner(self, Py_ssize_t run, int thread) noexcept nogil:
         """Measure the rows of this run that the new centre may be closest to."""
         cdef int32_t nearer[RUN + LANES]
         cdef Py_ssize_t i, first = run * RUN, stop = min(first + RUN, self.rows.n_rows)
-        cdef int at, half, count = 0
+        cdef int at, half, count = 0, trial = self.winner
         cdef const Batch* batch
         cdef unsigned farther
         cdef double distance, scale = self.screen.scale
@@ -203,13 +208,14 @@ cdef class Seeder:
             i = first + nearer[at]
             if i >= stop:
                 break
-            row = read_row(&self.rows, i, buffer)
+            row = read_row(&self.rows, i, self.buffers[thread])
             distance = 0 if row.blank else reference_distance(&row, &self.candidates, trial)
             if self.n_chosen == 0 or distance < self.closest[i]:
                 self.closest[i] = distance
                 self.closest_scores[i] = min(distance * scale * scale, ldexp(1, 112))
         if count:
             self.sum_errors(run)
+        return False
 
     def choose(self, const double[:, ::1] chances, int64_t[::1] chosen):  # chosen: out
         """Choose one more row for each row of uniform numbers, or fewer if no error is left.
@@ -218,25 +224,23 @@ cdef class Seeder:
         """
         cdef Py_ssize_t step, run, n_steps = 0
         cdef Py_ssize_t drawn[STRIP]
-        cdef int trial, n_trials, best
+        cdef int trial
         cdef double error
         with nogil:
             for step in range(chances.shape[0]):
                 error = 0
                 for run in range(self.n_runs):
-                    error = error + self.run_errors[run]
+                    error += self.run_errors[run]
                 if not error > 0:
                     break
-                n_trials = self.n_trials if self.n_chosen else 1
-                for trial in range(n_trials):
+                self.n_drawn = self.n_trials if self.n_chosen else 1
+                for trial in range(self.n_drawn):
                     drawn[trial] = self.draw_row(chances[step, trial] * error)
                     self.place_candidate(trial, drawn[trial])
-                for run in prange(self.n_runs, num_threads=self.threads, schedule="static"):
-                    self.try_candidates(run, n_trials, self.buffers[threadid()])
-                best = self.best_candidate(n_trials)
-                for run in prange(self.n_runs, num_threads=self.threads, schedule="static"):
-                    self.accept_candidate(run, best, self.buffers[threadid()])
-                chosen[step] = drawn[best]
+                run_tasks(<Task>Seeder.try_candidates, <void*>self, self.n_runs, self.threads)
+                self.winner = self.best_candidate()
+                run_tasks(<Task>Seeder.accept_winner, <void*>self, self.n_runs, self.threads)
+                chosen[step] = drawn[self.winner]
                 self.n_chosen += 1
                 n_steps = step + 1
         return n_steps

@@ -56,9 +56,9 @@ def lloyd(source: RowSource, centers: Float64s, max_iter: int, tol: float) -> Fi
 
 def move_centers(source: RowSource, totals: Totals, old: Float64s) -> tuple[Float64s, float]:
     """The clusters' means, and what moving there takes off the inertia."""
-    centers, drops = np.empty_like(old), np.empty(len(old))
+    centers = np.empty(old.shape)
     drop = _cpu.centers.place_centers(
-        totals.sums, old, source.dtype.itemsize == 4, source.cosine, source.threads, centers, drops
+        totals.sums, old, source.dtype.itemsize == 4, source.cosine, source.threads, centers
     )
     if not drop < math.inf:
         source.refuse_values()

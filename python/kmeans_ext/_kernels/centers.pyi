@@ -27,5 +27,4 @@ def place_centers(
     unit: bool,
     threads: int,
     centers: Float64s,
-    drops: Float64s,
 ) -> float: ...
