@@ -12,38 +12,22 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 
 from bounds cimport (
-    LONG_ROW, Block, Job, list_all, list_overlaps, loosen_bounds, new_odometers, score_own_centers,
-    set_odometer, store_bounds, tighten_bounds
+    LONG_ROW, Block, Contender, Job, list_all, list_overlaps, loosen_bounds, new_odometers,
+    score_own_centers, set_odometer, store_bounds, tighten_bounds
 )
-from distance cimport (
-    BATCH, Batch, batch_bytes, least_distance, load_sizes, load_words, most_distance, most_score,
-    score_one
-)
-from lanes cimport (
-    LANES, add, append_bits, differing_bits, gather, lanes, less_bits, load, load_columns, splat,
-    store, store_columns
-)
+from distance cimport BATCH, Batch, batch_bytes, least_distance, load_sizes, load_words
+from lanes cimport LANES, add, lanes, load_columns, splat, store, store_columns
 from memory cimport prefetch_bytes, reserve, reserve_zeros
 from packing cimport STRIP, Screen, Size, new_screen, pack_center, pack_rows, reserve_offsets
 from ranking cimport KEPT_SLOTS, Ranking, empty_ranking, merge_groups, rank_slots
-from rows cimport (
-    Centers, Row, Rows, dense_distance, describe_centers, describe_rows, prefetch_row, read_row,
-    reference_distance, reserve_row_buffers
-)
+from rows cimport Centers, dense_distance, describe_centers, describe_rows, reserve_row_buffers
+from settling cimport QUEUE_LENGTH, conclude_batch, record_moves, settle_near_ties
 from tasks cimport Task, run_tasks
 
 # Past this many times the data's spread, an odometer's rounding would swamp the bounds.
 cdef double ODOMETER_LIMIT = 256
 # With fewer values in the centres, starting threads costs more than it saves.
 cdef Py_ssize_t THREADED_VALUES = 1 << 15
-
-
-cdef inline void pack_unsure(const Job* job, Block* block, int n_unsure) noexcept nogil:
-    if not block.is_packed:
-        pack_rows(
-            &job.screen, &job.rows, block.first_row, block.unsure, n_unsure, block.buffer,
-            block.offsets, block.packed, block.sizes,
-        )
 
 
 cdef inline void load_batch(
@@ -96,108 +80,13 @@ cdef void rank_group(
         lower[batch.members[lane]] = bounds[lane]
 
 
-cdef int32_t nearest_by_reference(
-    const Job* job, Block* block, int i, int lane, float reach, float cutoff
-) noexcept nogil:
-    """The nearest centre by the reference distance, among those that score up to `cutoff`."""
-    cdef Row row = read_row(&job.rows, block.first_row + i, block.buffer)
-    cdef const float* packed = block.packed + i * job.screen.n_words
-    cdef bint screened = cutoff < INFINITY and not job.rows.sparse
-    cdef bint grouped = block.upper != NULL and job.n_groups > 1
-    cdef double distance, least = INFINITY
-    cdef int32_t j, nearest = 0
-    cdef Py_ssize_t g, slot
-    for g in range(job.n_groups):
-        if grouped and reach < block.lower[g * job.block_rows + i] - job.group.high[g]:
-            continue
-        for slot in range(g * job.group_size, min((g + 1) * job.group_size, job.centers.count)):
-            if block.has_scores:
-                if cutoff < (<const float*>block.scores)[slot * BATCH + lane]:
-                    continue
-            elif screened and cutoff < score_one(&job.screen, packed, block.sizes + i, slot):
-                continue
-            j = job.center_in[slot]
-            distance = reference_distance(&row, &job.centers, j)
-            if distance < least or (distance == least and j < nearest):
-                least, nearest = distance, j
-    block.failed |= least == INFINITY
-    return nearest
-
-
-cdef void settle_near_ties(
-    const Job* job, Block* block, const Batch* batch, int half, const Ranking* ranking,
-    unsigned unclear, const float* reach, int32_t* labels, float* second,  # in and out
-) noexcept nogil:
-    cdef lanes norm = batch.norm[half], step = batch.step[half]
-    cdef const int32_t* members = batch.members + half * LANES
-    cdef float least[LANES]
-    cdef float cutoff[LANES]
-    cdef int32_t found[2 * LANES]
-    cdef int at, lane, label, count = append_bits(found, 0, 0, unclear)
-    for at in range(count):
-        prefetch_row(&job.rows, block.first_row + members[found[at]])
-    store(least, least_distance(&job.screen, ranking.best, norm, step))
-    store(cutoff, most_score(&job.screen, load(reach), norm, step))
-    for at in range(count):
-        lane = found[at]
-        label = nearest_by_reference(job, block, members[lane], half * LANES + lane, reach[lane], cutoff[lane])
-        if label != labels[lane]:
-            labels[lane], second[lane] = label, least[lane]
-
-
-cdef inline void record_moves(
-    Block* block, const int32_t* members, const int32_t* labels, unsigned listed
-) noexcept nogil:
-    cdef int32_t found[2 * LANES]
-    cdef unsigned changed = differing_bits(gather(block.labels, members), load(labels))
-    cdef int at, i, count = append_bits(found, 0, 0, changed & listed)
-    for at in range(count):
-        i = members[found[at]]
-        block.moved[block.n_moved + at], block.moved_from[block.n_moved + at] = i, block.labels[i]
-        block.labels[i] = labels[found[at]]
-    block.n_moved += count
-
-
-cdef void conclude_batch(
-    const Job* job, Block* block, const Batch* batch, const Ranking* rankings, int count
-) noexcept nogil:
-    """Give the first `count` rows of a ranked batch their labels and bounds."""
-    cdef const Screen* screen = &job.screen
-    cdef const int32_t* members
-    cdef int32_t labels[LANES]
-    cdef float reach[LANES]
-    cdef float second[LANES]
-    cdef lanes norm, step
-    cdef unsigned listed, unclear
-    cdef int half, n_rows
-    for half in range(1 + (count > LANES)):
-        n_rows, members = min(LANES, count - half * LANES), batch.members + half * LANES
-        listed, norm, step = (1 << n_rows) - 1, batch.norm[half], batch.step[half]
-        store(labels, rankings[half].slot)
-        store(labels, gather(job.center_in, labels))
-        store(reach, most_distance(screen, rankings[half].best, norm, step))
-        store(second, least_distance(screen, rankings[half].second, norm, step))
-        unclear = listed & ~less_bits(
-            load(reach),
-            least_distance(screen, rankings[half].rival, norm, step) if job.n_groups > 1
-            else load(second),
-        )
-        if unclear:
-            settle_near_ties(job, block, batch, half, rankings + half, unclear, reach, labels, second)
-        record_moves(block, members, labels, listed)
-        if block.upper != NULL:
-            store_bounds(job, block, members, n_rows, labels, reach, second)
-
-
 cdef void rank_all_centers(const Job* job, Block* block, int n_unsure) noexcept nogil:
     cdef Ranking rankings[2]
     cdef Batch batch
     cdef Py_ssize_t g, n_words = job.screen.n_words
-    cdef int at, ahead, count
+    cdef int at, ahead
     block.has_scores = job.centers.count <= KEPT_SLOTS
-    pack_unsure(job, block, n_unsure)
     for at from 0 <= at < n_unsure by BATCH:
-        count = min(BATCH, n_unsure - at)
         for ahead in range(at + BATCH, min(at + 2 * BATCH, n_unsure) if n_words >= LONG_ROW else 0):
             prefetch_bytes(block.packed + block.unsure[ahead] * n_words, 4 * n_words)
         load_batch(job, block, block.unsure + at, &batch)
@@ -207,7 +96,7 @@ cdef void rank_all_centers(const Job* job, Block* block, int n_unsure) noexcept 
             rankings[0] = rankings[1] = empty_ranking()
             for g in range(job.n_groups):
                 rank_group(job, block, &batch, g, rankings)
-        conclude_batch(job, block, &batch, rankings, count)
+        conclude_batch(job, block, &batch, rankings, at, n_unsure)
 
 
 cdef void rank_near_groups(const Job* job, Block* block, int n_unsure) noexcept nogil:
@@ -216,9 +105,6 @@ cdef void rank_near_groups(const Job* job, Block* block, int n_unsure) noexcept 
     cdef Py_ssize_t g
     cdef int at, n_members
     block.has_scores = False
-    pack_unsure(job, block, n_unsure)
-    score_own_centers(job, block, n_unsure)
-    n_unsure = tighten_bounds(job, block, n_unsure)
     for g in range(job.n_groups if n_unsure else 0):
         n_members = list_overlaps(
             block, block.lower + g * job.block_rows, job.group.high[g], block.members
@@ -231,16 +117,27 @@ cdef void rank_near_groups(const Job* job, Block* block, int n_unsure) noexcept 
     for at from 0 <= at < n_unsure by BATCH:
         load_sizes(&batch, block.sizes, block.unsure + at)
         copy_rankings(block, batch.members, rankings, False)
-        conclude_batch(job, block, &batch, rankings, min(BATCH, n_unsure - at))
+        conclude_batch(job, block, &batch, rankings, at, n_unsure)
 
 
 cdef void assign_block(const Job* job, Block* block) noexcept nogil:
-    if block.upper == NULL or not job.warm:
-        rank_all_centers(job, block, list_all(block))
-    elif job.n_groups == 1:
-        rank_all_centers(job, block, loosen_bounds(job, block))
+    cdef bint warm = job.warm and block.upper != NULL
+    cdef int n_unsure = loosen_bounds(job, block) if warm else list_all(block)
+    if not block.is_packed:
+        pack_rows(
+            &job.screen, &job.rows, block.first_row, block.unsure, n_unsure, block.buffer,
+            block.offsets, block.packed, block.sizes,
+        )
+    if warm and job.n_groups > 1:
+        score_own_centers(job, block, n_unsure)
+        n_unsure = tighten_bounds(job, block, n_unsure)
+        rank_near_groups(job, block, n_unsure)
     else:
-        rank_near_groups(job, block, loosen_bounds(job, block))
+        rank_all_centers(job, block, n_unsure)
+    settle_near_ties(job, block)
+    record_moves(block, n_unsure)
+    if block.upper != NULL:
+        store_bounds(job, block, n_unsure)
 
 
 cdef inline Py_ssize_t packed_words(const Job* job) noexcept nogil:
@@ -256,6 +153,10 @@ cdef Block* new_block(list owner, const Job* job, Py_ssize_t n_centers, double* 
     block.reach = <float*>reserve_zeros(owner, per_row)
     block.clearance = <float*>reserve(owner, per_row)
     block.own_scores = <float*>reserve_zeros(owner, per_row)
+    block.new_labels = <int32_t*>reserve(owner, per_row)
+    block.new_upper = <float*>reserve(owner, per_row)
+    block.new_lower = <float*>reserve(owner, per_row)
+    block.contenders = <Contender*>reserve(owner, (QUEUE_LENGTH + n_centers) * sizeof(Contender))
     block.rankings = <float*>reserve(owner, 4 * per_row)
     block.spare_sizes = <Size*>reserve(owner, 2 * per_row)
     block.spare_packed = <float*>reserve(owner, 4 * packed_words(job))
@@ -397,7 +298,7 @@ cdef class Assigner:
         block.packed = &self.packed[at, 0] if kept else block.spare_packed
         block.sizes = <Size*>&self.sizes[at, 0] if kept else block.spare_sizes
         block.moved, block.moved_from = &self.moved[b, 0], &self.moved_from[b, 0]
-        block.n_moved = block.failed = 0
+        block.failed = False
         assign_block(&self.job, block)
         self.n_moved[b] = block.n_moved
         return block.failed

@@ -45,6 +45,11 @@ cdef struct Job:
     bint warm                   # whether the stored bounds hold
 
 
+cdef struct Contender:
+    int32_t at                  # a place in the list of unsure rows
+    int32_t center              # a centre that the screen could not rule out for that row
+
+
 cdef struct Block:
     # A run of rows, numbered from 0, and one thread's room to work on them.
     Py_ssize_t first_row
@@ -64,7 +69,13 @@ cdef struct Block:
     int32_t* members
     float* reach                # the upper bound as it stands now
     float* clearance            # the least lower bound as it stands now
+    # For each row of `unsure`, in that order:
     float* own_scores
+    int32_t* new_labels
+    float* new_upper
+    float* new_lower            # in the new label's group
+    Contender* contenders
+    Py_ssize_t n_contenders
     float* spare_packed         # for rows that do not keep their packed form
     Size* spare_sizes
     float* rankings             # a Ranking's four words for each row
@@ -189,23 +200,20 @@ cdef inline int tighten_bounds(const Job* job, Block* block, int n_unsure) noexc
     return n_unsure
 
 
-cdef inline void store_bounds(
-    const Job* job, Block* block, const int32_t* members, int count, const int32_t* labels,
-    const float* reach, const float* second,
-) noexcept nogil:
-    """Store the upper bound, and the lower bound of the own group, for up to LANES rows."""
+cdef inline void store_bounds(const Job* job, Block* block, int n_unsure) noexcept nogil:
+    """Store each ranked row's upper bound, and the lower bound of its own group."""
     cdef float* upper = block.upper
     cdef float* lower = block.lower
     cdef const float* own = job.own.low
     cdef float odometer = job.group.low[0]
     cdef Py_ssize_t g
-    cdef int lane, i
+    cdef int at, i
+    for at in range(n_unsure):
+        upper[block.unsure[at]] = block.new_upper[at] - own[block.new_labels[at]]
     if job.n_groups == 1:
-        for lane in range(count):
-            i = members[lane]
-            upper[i], lower[i] = reach[lane] - own[labels[lane]], second[lane] + odometer
+        for at in range(n_unsure):
+            lower[block.unsure[at]] = block.new_lower[at] + odometer
         return
-    for lane in range(count):
-        i, g = members[lane], job.group_of[labels[lane]]
-        upper[i] = reach[lane] - own[labels[lane]]
-        lower[g * job.block_rows + i] = second[lane] + job.group.low[g]
+    for at in range(n_unsure):
+        i, g = block.unsure[at], job.group_of[block.new_labels[at]]
+        lower[g * job.block_rows + i] = block.new_lower[at] + job.group.low[g]
