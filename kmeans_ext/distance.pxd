@@ -80,22 +80,22 @@ cdef inline partial_sum accumulate(lanes x, lanes center, partial_sum partial) n
 
 
 cdef inline void score_tile(
-    const Screen* screen, const Batch* batch, Py_ssize_t slot, int width, partial_sum zero,
-    lanes* scores,
+    const Screen* screen, const Batch* batch, Py_ssize_t slot, int width, Py_ssize_t n_words,
+    partial_sum zero, lanes* scores,
 ) noexcept nogil:
     """`width` is a constant at each call, so the sums stay in registers."""
     cdef partial_sum sums[2 * TILE]
     cdef lanes low, high, center
-    cdef const float* centers = screen.centers + slot * screen.stride
+    cdef Py_ssize_t w, stride = round_up(n_words, LANES)
+    cdef const float* centers = screen.centers + slot * stride
     cdef const Size* size
-    cdef Py_ssize_t w
     cdef int t
     for t in range(2 * width):
         sums[t] = zero
-    for w in range(screen.n_words):
+    for w in range(n_words):
         low, high = batch.words[2 * w], batch.words[2 * w + 1]
         for t in range(width):
-            center = splat_word(centers + t * screen.stride + w)
+            center = splat_word(centers + t * stride + w)
             sums[2 * t] = accumulate(low, center, sums[2 * t])
             sums[2 * t + 1] = accumulate(high, center, sums[2 * t + 1])
     for t in range(2 * width):
@@ -104,21 +104,24 @@ cdef inline void score_tile(
         else:
             size = screen.center_sizes + slot + (t >> 1)
             scores[t] = mul_add(
-                mul(from_ints(sums[t]), splat(size.step)), mul(batch.step[t & 1], splat(-2)),
+                mul(from_ints(sums[t]), splat(size.step)), batch.step[t & 1],
                 add(batch.norm[t & 1], splat(size.norm)),
             )
 
 
 cdef inline void score_tiles(
-    const Screen* screen, const Batch* batch, Py_ssize_t slot, int count, partial_sum zero,
-    lanes* scores,
+    const Screen* shared_screen, const Batch* shared_batch, Py_ssize_t slot, int count,
+    Py_ssize_t n_words, partial_sum zero, lanes* scores,
 ) noexcept nogil:
-    cdef int t
-    for t from 0 <= t < count by TILE:
-        if count - t > TILE // 2:
-            score_tile(screen, batch, slot + t, TILE, zero, scores + 2 * t)
-        else:
-            score_tile(screen, batch, slot + t, TILE // 2, zero, scores + 2 * t)
+    cdef Screen screen = shared_screen[0]  # local copies, which the scores cannot alias
+    cdef Batch batch = shared_batch[0]
+    cdef int t, whole = (count + TILE // 2 - 1) // TILE * TILE
+    for t in range(2):
+        batch.step[t] = mul(batch.step[t], splat(-2))
+    for t from 0 <= t < whole by TILE:
+        score_tile(&screen, &batch, slot + t, TILE, n_words, zero, scores + 2 * t)
+    if whole < count:
+        score_tile(&screen, &batch, slot + whole, TILE // 2, n_words, zero, scores + 2 * whole)
 
 
 cdef inline void score_sparse_row(
@@ -154,10 +157,15 @@ cdef inline void score_strip(
     """Score a batch against up to STRIP slots: scores[2 t] and scores[2 t + 1] for slot + t."""
     cdef Row row
     cdef int lane
-    if screen.form == FLOATS:
-        score_tiles(screen, batch, slot, count, splat(0), scores)
+    # The commonest short rows get unrolled copies, since a loop would cost as much as they do.
+    if screen.form == FLOATS and screen.n_words == 2:
+        score_tiles(screen, batch, slot, count, 2, splat(0), scores)
+    elif screen.form == FLOATS and screen.n_words == 3:
+        score_tiles(screen, batch, slot, count, 3, splat(0), scores)
+    elif screen.form == FLOATS:
+        score_tiles(screen, batch, slot, count, screen.n_words, splat(0), scores)
     elif screen.form == PAIRS:
-        score_tiles(screen, batch, slot, count, zero_ints(), scores)
+        score_tiles(screen, batch, slot, count, screen.n_words, zero_ints(), scores)
     else:
         for lane in range(BATCH):
             row = read_row(rows, batch.first_row + batch.members[lane], buffer)

@@ -111,7 +111,10 @@ PRIMITIVE lanes to_pairs(lanes a, lanes b) {
 /* Floats ordered as their bits are as int32s, which more of the CPU's ports can do. That is the
  * usual order, except among negatives. A tag replaces the low bits that `mask` covers. */
 PRIMITIVE lanes with_tag(lanes v, int32_t mask, int32_t tag) {
-    return (lanes)(((int_lanes)v & ~mask) | tag);
+    /* Not const: loading a tag is free, but GCC would build a constant one with two shuffles. */
+    static int32_t __attribute__((used)) tags[16] = {0, 1, 2,  3,  4,  5,  6,  7,
+                                                     8, 9, 10, 11, 12, 13, 14, 15};
+    return (lanes)(((int_lanes)v & ~mask) | tags[tag]);
 }
 PRIMITIVE lanes tag_plus(lanes v, int32_t mask, int32_t base) {
     return (lanes)(((int_lanes)v & mask) + base);

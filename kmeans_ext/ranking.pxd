@@ -37,15 +37,24 @@ cdef inline Ranking merge_groups(Ranking old, Ranking new) noexcept nogil:
     )
 
 
-cdef inline Ranking rank_strip(const lanes* scores, int first_slot, int count) noexcept nogil:
+cdef inline void rank_strip(
+    const lanes* scores, int first_slot, int count, Ranking* found  # out
+) noexcept nogil:
     """Each score carries its place in the strip in its lowest bits."""
-    cdef lanes tagged, best = splat(INFINITY), second = best
-    cdef int t
+    cdef lanes best[2]
+    cdef lanes second[2]
+    cdef lanes tagged
+    cdef int t, half
+    best[0] = best[1] = second[0] = second[1] = splat(INFINITY)
     for t in range(count):
-        tagged = with_tag(scores[2 * t], STRIP - 1, t)
-        second = smaller_bits(larger_bits(tagged, best), second)
-        best = smaller_bits(tagged, best)
-    return Ranking(best, tag_plus(best, STRIP - 1, first_slot), second, second)
+        for half in range(2):
+            tagged = with_tag(scores[2 * t + half], STRIP - 1, t)
+            second[half] = smaller_bits(larger_bits(tagged, best[half]), second[half])
+            best[half] = smaller_bits(tagged, best[half])
+    for half in range(2):
+        found[half] = Ranking(
+            best[half], tag_plus(best[half], STRIP - 1, first_slot), second[half], second[half]
+        )
 
 
 cdef inline void rank_slots(
@@ -58,18 +67,15 @@ cdef inline void rank_slots(
     kept_scores[2 s] and [2 s + 1] get the scores of slot s, modulo KEPT_SLOTS.
     """
     cdef lanes* scores
-    cdef Ranking found
+    cdef Ranking found[2]
     cdef Py_ssize_t slot
     cdef int half, count
     for slot from first <= slot < stop by STRIP:
         count, scores = min(STRIP, stop - slot), kept_scores + 2 * (slot % KEPT_SLOTS)
         score_strip(screen, rows, buffer, batch, slot, count, scores)
+        rank_strip(scores, slot, count, found)
         for half in range(2):
-            if count == STRIP:  # a constant count unrolls, and makes the tags constants
-                found = rank_strip(scores + half, slot, STRIP)
-            else:
-                found = rank_strip(scores + half, slot, count)
             if slot > first:
-                found = merge_groups(rankings[half], found)
-                found.second = found.rival
-            rankings[half] = found
+                found[half] = merge_groups(rankings[half], found[half])
+                found[half].second = found[half].rival
+            rankings[half] = found[half]
