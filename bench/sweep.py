@@ -22,7 +22,7 @@ def shapes(seed, count):
         n, d, k = np.exp(rng.uniform(np.log([100, 1, 2]), np.log([2e6, 1501, 4097]))).astype(int)
         if k <= n // 2 and n * d <= MOST_VALUES and n * (d + 16) * k <= MOST_PRODUCTS:
             count -= 1
-            yield int(n), int(d), int(k), str(rng.choice(["f4", "f8"])), *rng.random(2) < 0.4
+            yield int(n), int(d), int(k), str(rng.choice(["f4", "f8"])), *(rng.random(2) < 0.4)
 
 
 def make(seed, n, d, k, dtype, weighted, ordered):
@@ -58,6 +58,8 @@ if __name__ == "__main__":
     )
     print("     rows  cols     K dtype weights sorted  same start  defaults   predict")
     for shape, ratios in zip(shapes(options.seed, options.count), theirs / ours, strict=True):
-        print("{:9} {:5} {:5} {:>5} {!s:>7} {!s:>6} ".format(*shape), *map("{:8.1f}×".format, ratios))
+        print(
+            "{:9} {:5} {:5} {:>5} {!s:>7} {!s:>6} ".format(*shape), *map("{:8.1f}×".format, ratios)
+        )
     for name, merge in ("least", min), ("geometric mean", geometric_mean):
         print(f"{name:>43}", *(f"{merge(column):8.1f}×" for column in (theirs / ours).T))

@@ -10,6 +10,7 @@ import numpy as np
 cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from bounds cimport (
     LONG_ROW, Block, Contender, Job, list_all, list_overlaps, loosen_bounds, new_odometers,
@@ -17,7 +18,7 @@ from bounds cimport (
 )
 from distance cimport BATCH, Batch, batch_bytes, least_distance, load_sizes, load_words
 from lanes cimport LANES, add, lanes, load_columns, splat, store, store_columns
-from memory cimport prefetch_bytes, reserve, reserve_zeros
+from memory cimport address_of, prefetch_bytes, reserve, reserve_zeros
 from packing cimport STRIP, Screen, Size, new_screen, pack_center, pack_rows, reserve_offsets
 from ranking cimport KEPT_SLOTS, Ranking, empty_ranking, merge_groups, rank_slots
 from rows cimport Centers, dense_distance, describe_centers, describe_rows, reserve_row_buffers
@@ -180,14 +181,14 @@ cdef class Assigner:
     cdef int threads
     cdef list owner
     cdef object reference
-    cdef int32_t[::1] labels, center_in, slot_of, group_of
+    cdef int32_t[::1] labels
     cdef Py_ssize_t n_passes, first_block
     cdef const double* old_centers
     cdef int32_t[:, ::1] moved, moved_from
     cdef int32_t[::1] n_moved
     cdef float[:, ::1] upper, packed, sizes
     cdef float[:, :, ::1] lower
-    cdef double[::1] steps
+    cdef double* steps
 
     def __init__(self, points, frame, layout, int32_t[::1] labels, int threads):
         cdef Job* job = &self.job
@@ -199,9 +200,11 @@ cdef class Assigner:
         job.n_groups = (k + job.group_size - 1) // job.group_size
         job.own = new_odometers(self.owner, k)
         job.group = new_odometers(self.owner, job.n_groups)
-        self.steps = np.empty(k)
-        self.center_in = np.array(layout.center_in, np.int32)
-        self.slot_of, self.group_of = np.empty((2, k), np.int32)
+        self.steps = <double*>reserve(self.owner, k * sizeof(double))
+        job.center_in = <int32_t*>reserve(self.owner, 3 * k * sizeof(int32_t))
+        job.slot_of, job.group_of = job.center_in + k, job.center_in + 2 * k
+        job.centers.count = k
+        memcpy(job.center_in, address_of(layout.center_in), k * sizeof(int32_t))
         self.index_slots()
         self.upper = np.zeros((layout.bounded_blocks, job.block_rows), np.float32)
         self.lower = np.zeros((layout.bounded_blocks, job.n_groups, job.block_rows), np.float32)
@@ -213,13 +216,10 @@ cdef class Assigner:
             self.blocks[thread] = new_block(self.owner, job, k, buffers[thread])
 
     cdef void index_slots(self) noexcept:
-        cdef Py_ssize_t slot
-        for slot in range(self.center_in.shape[0]):
-            self.slot_of[self.center_in[slot]] = slot
-            self.group_of[self.center_in[slot]] = slot // self.job.group_size
-        self.job.center_in = &self.center_in[0]
-        self.job.slot_of = &self.slot_of[0]
-        self.job.group_of = &self.group_of[0]
+        cdef Py_ssize_t slot, j
+        for slot in range(self.job.centers.count):
+            j = self.job.center_in[slot]
+            self.job.slot_of[j], self.job.group_of[j] = slot, slot // self.job.group_size
 
     cdef bint move_strip(self, Py_ssize_t strip, int thread) noexcept nogil:
         cdef const Job* job = &self.job
@@ -311,7 +311,7 @@ cdef class Assigner:
                 self.labels[i] = new_number[self.labels[i]]
         for j in range(new_number.shape[0]):
             self.steps[new_number[j]] = self.job.own.exact[j]
-            self.center_in[j] = new_number[self.center_in[j]]
+            self.job.center_in[j] = new_number[self.job.center_in[j]]
         for j in range(new_number.shape[0]):
             set_odometer(&self.job.own, j, self.steps[j])
         self.index_slots()
@@ -325,7 +325,7 @@ cdef class Assigner:
         upper = np.ravel(self.upper)[:n] + own[np.asarray(self.labels)[:n]]
         lower = np.transpose(self.lower, (0, 2, 1)).reshape(-1, len(group))[:n] - group
         scale = np.float64(self.job.screen.scale)
-        return upper / scale, lower / scale, np.array(self.group_of)
+        return upper / scale, lower / scale, np.array(<int32_t[:len(own)]>self.job.group_of)
 
     @property
     def n_scores(self):

@@ -36,9 +36,9 @@ cdef struct Job:
     Rows rows
     Screen screen
     Centers centers
-    const int32_t* center_in    # by slot
-    const int32_t* slot_of      # by centre
-    const int32_t* group_of
+    int32_t* center_in          # by slot
+    int32_t* slot_of            # by centre
+    int32_t* group_of
     Py_ssize_t group_size, n_groups
     Odometers own, group
     int block_rows

@@ -20,10 +20,11 @@ plain_kernels = [
   'outliers',
   'projection',
   'runtime',
+  'sampling',
 ]
 
 # These are built once for each CPU variant, and one build is chosen at import.
-vector_kernels = ['assign', 'centers', 'measure', 'partition', 'seeding']
+vector_kernels = ['assign', 'centers', 'measure', 'merging', 'partition', 'seeding']
 variants = {}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma']
@@ -34,7 +35,7 @@ if host_machine.cpu_family() == 'x86_64'
 endif
 
 modules = []
-foreach source : plain_kernels + ['sampling'] + vector_kernels
+foreach source : plain_kernels + vector_kernels
   modules += [[source, source, []]]
   foreach suffix, flags : source in vector_kernels ? variants : {}
     modules += [[source, source + suffix, flags]]

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import _cpu
 from ._arrays import Float64s, Int64s
 from ._lloyd import lloyd
 from ._local import LocalSource
-from ._nearest import all_distances
-from ._points import Points
+from ._points import CALL_WORK
 from ._progress import Reporter
 from ._seeding import PlusPlus
 
@@ -21,11 +21,13 @@ from ._seeding import PlusPlus
 TRIAL_TOL = 1e-3
 GROWN_TOL = 1e-2
 TRIAL_ITERATIONS = 30
-# A breath that gains a smaller share of the inertia is followed by a shallower one.
-WORTHWHILE_GAIN = 1e-3
-# Past this many products an iteration, a breath must earn more, and the first poor one ends it.
+# A breath first adds one centre for every so many, and at least a few.
+DEPTH_SHARE, LEAST_DEPTH = 8, 4
+# A smaller gain than this share of the inertia is no reason to go on.
+WORTHWHILE_GAIN = 1e-2
+SAME_OPTIMUM = 2e-3
+# Past this many products an iteration, there are no fresh starts or shallower breaths.
 COSTLY_WORK = 2**24
-COSTLY_GAIN = 1e-2
 # If every merge costs this many times the largest error, no centre can be better used elsewhere.
 SETTLED_RATIO = 2
 # Fresh starts go on until the best is found again. With many centres they have no chance against
@@ -33,8 +35,6 @@ SETTLED_RATIO = 2
 RESTARTS = 3
 RESTART_CENTERS = 24
 MAX_BREATHS = 30
-# Values in one block of the centres' distance table.
-TABLE_VALUES = 2**20
 
 
 class Trial(NamedTuple):
@@ -55,41 +55,35 @@ class Search:
 
     def centers(self, thoroughness: int) -> Float64s:
         """Starting centres for the fit on all rows."""
-        seeder = PlusPlus(self._summary, self._k)
+        seeder, k = PlusPlus(self._summary, self._k), self._k
         start = seeder.centers(self._rng)
-        if self._k in (1, self._summary.n_rows):
+        if k in (1, self._summary.n_rows):
             return start
-        best = self._refit(start)
-        n_agreeing = 0
-        for _ in range(
-            0 if self._costly else thoroughness * min(RESTARTS, RESTART_CENTERS // self._k)
-        ):
+        best, n_agreeing = self._refit(start), 0
+        for _ in range(0 if self._costly else thoroughness * min(RESTARTS, RESTART_CENTERS // k)):
             trial = self._refit(seeder.centers(self._rng))
-            if trial.inertia < (1 + WORTHWHILE_GAIN) * best.inertia:
-                n_agreeing = (n_agreeing + 1) * (
-                    trial.inertia > (1 - WORTHWHILE_GAIN) * best.inertia
-                )
+            if abs(trial.inertia - best.inertia) <= SAME_OPTIMUM * best.inertia:
+                n_agreeing += 1
+            elif trial.inertia < best.inertia:
+                n_agreeing = 0
             best = min(best, trial, key=_inertia)
             if n_agreeing == thoroughness:
                 break
         del seeder
-        if self._is_settled(best):
-            return best.centers
-        depth = max(self._k // 8, min(self._k, 4))
-        return self._improve(best, min(depth, self._k, self._summary.n_rows - self._k)).centers
+        return self._improve(best, patient=not self._costly and n_agreeing < thoroughness).centers
 
-    def _improve(self, best: Trial, depth: int) -> Trial:
-        worthwhile = COSTLY_GAIN if self._costly else WORTHWHILE_GAIN
-        for _ in range(MAX_BREATHS):
-            if depth < 1:
-                break
+    def _improve(self, best: Trial, *, patient: bool) -> Trial:
+        """Breathe while it pays; if `patient`, then go on with shallower breaths."""
+        k = self._k
+        depth = min(max(k // DEPTH_SHARE, min(k, LEAST_DEPTH)), self._summary.n_rows - k)
+        for _ in range(0 if self._is_settled(best) else MAX_BREATHS):
             trial = self._breathe(best, depth)
-            if not trial.inertia < (1 - worthwhile) * best.inertia:
-                depth = depth // 16 if self._costly else depth // 2
-                depth *= not self._costly or trial.inertia > best.inertia
-            elif self._is_settled(trial):
-                depth = 0
+            gained = trial.inertia < (1 - WORTHWHILE_GAIN) * best.inertia
             best = min(best, trial, key=_inertia)
+            if not gained:
+                depth = max(depth // 4, 1) if patient and depth > 1 else 0
+            if depth == 0 or (gained and self._is_settled(best)):
+                break
         return best
 
     def _refit(self, centers: Float64s, tol: float = TRIAL_TOL) -> Trial:
@@ -101,8 +95,7 @@ class Search:
         return Trial(float(errors.sum()), fit.centers, weights, errors, drawn)
 
     def _is_settled(self, fit: Trial) -> bool:
-        costs = _merge_costs(fit.centers, fit.weights, self._summary.threads)[1]
-        return not costs.min() < SETTLED_RATIO * fit.errors.max()
+        return not _linked(fit, self._summary.threads)[1] < SETTLED_RATIO * fit.errors.max()
 
     def _breathe(self, start: Trial, depth: int) -> Trial:
         worst = np.argsort(-start.errors, kind="stable")[:depth]
@@ -110,41 +103,19 @@ class Search:
         parents, reach = start.centers[worst], self._rng.random((depth, 1))
         added = parents + reach * (self._summary.points.read(start.drawn[worst]) - parents)
         grown = self._refit(np.concatenate([start.centers, added]), GROWN_TOL)
-        return self._refit(_merge_cheapest(grown, depth, self._summary.threads))
+        grown = grown._replace(centers=grown.centers.copy())  # the source still holds the first
+        merger, _ = _linked(grown, self._summary.threads)
+        for _ in range(depth):
+            merger.merge()
+        return self._refit(grown.centers[grown.weights > 0])
 
 
 def _inertia(fit: Trial) -> float:
     return fit.inertia
 
 
-def _merge_costs(centers: Float64s, weights: Float64s, threads: int) -> tuple[Int64s, Float64s]:
-    """Each centre's cheapest partner, and what their merging would add to the inertia."""
-    reference, inverse = Points(centers).reference(centers, threads), 1 / weights
-    step, partners, least = max(1, TABLE_VALUES // len(centers)), [], []
-    for start in range(0, len(centers), step):
-        costs = all_distances(
-            Points(centers[start : start + step]), reference, threads, squared=True
-        )
-        costs /= inverse + inverse[start : start + step, None]
-        costs.flat[start :: len(centers) + 1] = np.inf
-        partners.append(costs.argmin(axis=1))
-        least.append(costs.min(axis=1))
-    return np.concatenate(partners), np.concatenate(least)
-
-
-def _merge_cheapest(fit: Trial, count: int, threads: int) -> Float64s:
-    centers, weights = fit.centers.copy(), fit.weights.copy()
-    while count:
-        partners, costs = _merge_costs(centers, weights, threads)
-        kept, touched = np.ones(len(centers), bool), set()
-        # A pair is listed up to twice. Costs beyond these may be beaten by a merged centre's.
-        for a in costs.argsort(kind="stable")[: 2 * count].tolist():
-            b = int(partners[a])
-            if count and a not in touched and b not in touched:
-                touched |= {a, b}
-                weights[a] += weights[b]
-                centers[a] += (centers[b] - centers[a]) * (weights[b] / weights[a])
-                kept[b] = False
-                count -= 1
-        centers, weights = centers[kept], weights[kept]
-    return centers
+def _linked(fit: Trial, threads: int) -> tuple["_cpu.merging.Merger", float]:
+    """A merger of the fit's centres, and the cost of its cheapest merge."""
+    merger, k = _cpu.merging.Merger(fit.centers, fit.weights), len(fit.centers)
+    step = max(threads, CALL_WORK // (4 * fit.centers.size + 32 * k))
+    return merger, min(merger.link(j, min(j + step, k), threads) for j in range(0, k, step))

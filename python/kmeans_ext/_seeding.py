@@ -14,6 +14,8 @@ from ._source import RowSource
 # A summary this large places centres about as well as all rows do.
 SUMMARY_ROWS = 8192
 SUMMARY_ROWS_PER_CENTER = 24
+# With few rows and few centres, the summary must be smaller still to save any time.
+LEAST_ROWS = 512
 # With its packed copy and its bounds, a summary takes about twice this.
 SUMMARY_BYTES = 16 * 2**20
 # The centres that steer the summary towards far rows need only be rough.
@@ -28,7 +30,9 @@ def random_rows(source: RowSource, k: int, rng: np.random.Generator) -> Float64s
 
 def summarize(source: RowSource, k: int, rng: np.random.Generator) -> LocalSource:
     """Rows in memory that stand for all rows, rare distant groups included."""
-    count = max(SUMMARY_ROWS, SUMMARY_ROWS_PER_CENTER * k)
+    count = max(
+        min(SUMMARY_ROWS, LEAST_ROWS + source.n_rows // 16 + 64 * k), SUMMARY_ROWS_PER_CENTER * k
+    )
     affordable = (SUMMARY_BYTES + min(source.n_rows * source.row_bytes // 5, 2**27)) // (
         source.row_bytes + 64
     )

@@ -1,0 +1,9 @@
+from typing import final
+
+from .._arrays import Float64s
+
+@final
+class Merger:
+    def __init__(self, centers: Float64s, weights: Float64s) -> None: ...
+    def link(self, start: int, stop: int, threads: int) -> float: ...
+    def merge(self) -> None: ...
