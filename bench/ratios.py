@@ -13,8 +13,9 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean
 
-from kmeans_ext._kernels import runtime
 from workloads import WORKLOADS
+
+from kmeans_ext._kernels import runtime
 
 EXACT_PEERS = ["sklearn", "elkan", "faiss", "intelex"]
 # What each process runs: a library, a pytest selection, and threads.

@@ -1,9 +1,8 @@
 """pytest-benchmark runs of one library. `ratios.py` runs them all and compares."""
 
+import libraries
 import pytest
 from threadpoolctl import threadpool_info
-
-import libraries
 from workloads import WORKLOADS, load
 
 

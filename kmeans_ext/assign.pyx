@@ -19,7 +19,7 @@ from bounds cimport (
 from distance cimport BATCH, Batch, batch_bytes, least_distance, load_sizes, load_words
 from lanes cimport LANES, add, lanes, load_columns, splat, store, store_columns
 from memory cimport address_of, prefetch_bytes, reserve, reserve_zeros
-from packing cimport STRIP, Screen, Size, new_screen, pack_center, pack_rows, reserve_offsets
+from packing cimport STRIP, Size, new_screen, pack_center, pack_rows, reserve_offsets
 from ranking cimport KEPT_SLOTS, Ranking, empty_ranking, merge_groups, rank_slots
 from rows cimport Centers, dense_distance, describe_centers, describe_rows, reserve_row_buffers
 from settling cimport QUEUE_LENGTH, conclude_batch, record_moves, settle_near_ties
@@ -276,13 +276,11 @@ cdef class Assigner:
         changed label, from moved_from[b].
         """
         cdef Py_ssize_t n_failed, block_rows = self.job.block_rows
+        cdef Py_ssize_t n_blocks = (stop - start + block_rows - 1) // block_rows
         self.job.rows, self.first_block = describe_rows(points), start // block_rows
         self.moved, self.moved_from, self.n_moved = moved, moved_from, n_moved
         with nogil:
-            n_failed = run_tasks(
-                <Task>Assigner.run_block, <void*>self, (stop - start + block_rows - 1) // block_rows,
-                self.threads,
-            )
+            n_failed = run_tasks(<Task>Assigner.run_block, <void*>self, n_blocks, self.threads)
         return n_failed == 0
 
     cdef bint run_block(self, Py_ssize_t b, int thread) noexcept nogil:

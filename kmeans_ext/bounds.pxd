@@ -162,8 +162,8 @@ cdef inline void score_own_centers(const Job* job, Block* block, int n_unsure) n
         i = block.unsure[at]
         if job.rows.sparse:
             row = read_row(&job.rows, block.first_row + i, block.buffer)
-            block.own_scores[at] = (
-                reference_distance(&row, &job.centers, block.labels[i]) * screen.scale * screen.scale
+            block.own_scores[at] = screen.scale * screen.scale * reference_distance(
+                &row, &job.centers, block.labels[i]
             )
         else:
             block.own_scores[at] = score_one(

@@ -268,6 +268,18 @@ PRIMITIVE void store_columns(float *base, const int32_t *at, const lanes *column
     for (int i = 0; i < 4; i++) store_fours(base, at + i, rows[i]);
 }
 
+/* Lane i is the total of v[i]. */
+PRIMITIVE lanes totals(const lanes *v) {
+    int32_t at[LANES];
+    lanes sum = {0}, four[4];
+    for (int i = 0; i < LANES; i++) at[i] = i * LANES;
+    for (int j = 0; j < LANES; j += 4) {
+        load_columns((const float *)v + j, at, four);
+        sum += (four[0] + four[1]) + (four[2] + four[3]);
+    }
+    return sum;
+}
+
 /* Append first + i to the list for each set bit i, and return its new length. It may
  * scribble on LANES entries past the old length. */
 PRIMITIVE int append_bits(int32_t *list, int length, int first, unsigned bits) {

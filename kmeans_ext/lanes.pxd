@@ -40,6 +40,7 @@ cdef extern from "lanes.h" nogil:
     lanes smaller(lanes a, lanes b)
     lanes larger(lanes a, lanes b)
     float total(lanes v)
+    lanes totals(const lanes* v)
 
     lanes if_less(lanes a, lanes b, lanes x, lanes y)
     unsigned less_bits(lanes a, lanes b)

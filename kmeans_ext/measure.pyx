@@ -92,14 +92,16 @@ cdef inline quad four_distances(const Row* row, const double* columns, quad norm
     cdef const double* x = <const double*>row.values
     cdef Py_ssize_t c, whole = row.count & ~7
     cdef quad sums[8]
-    cdef quad total = quad_splat(0)
+    cdef quad four, total = quad_splat(0)
     cdef int t
     if row.blank:
         return quad_splat(BLANK_DISTANCE)
     if row.columns != NULL:
         for c in range(row.count):
-            total = quad_add(total, quad_mul(quad_splat(x[c]), quad_load(columns + 4 * row.columns[c])))
-        return quad_not_negative(quad_add(quad_sub(quad_splat(row.norm), quad_add(total, total)), norms))
+            four = quad_load(columns + 4 * row.columns[c])
+            total = quad_add(total, quad_mul(quad_splat(x[c]), four))
+        total = quad_sub(quad_splat(row.norm), quad_add(total, total))
+        return quad_not_negative(quad_add(total, norms))
     if whole:
         for t in range(8):
             sums[t] = squared_gaps(x[t], columns + 4 * t)

@@ -37,9 +37,9 @@ cdef class Merger:
         cdef double cost, least = INFINITY
         for other in range(self.centers.shape[0]):
             if other != a and self.weights[other] > 0:
-                cost = self.weights[other] / (self.weights[a] + self.weights[other]) * dense_distance(
+                cost = dense_distance(
                     &self.centers[a, 0], &self.centers[other, 0], self.centers.shape[1]
-                )
+                ) * (self.weights[other] / (self.weights[a] + self.weights[other]))
                 if cost < least or partner == a:
                     least, partner = cost, other
         self.costs[a], self.partners[a] = least * self.weights[a], partner

@@ -13,7 +13,9 @@ directives = [
 # A fused multiply-add rounds differently, so only the code itself may ask for one.
 c_args = ['-ffp-contract=off', '-fno-math-errno', '-Wno-psabi']
 # The tiles are small inline functions that depend on their callers' constants.
-c_args += meson.get_compiler('c').get_supported_arguments('--param=max-inline-insns-single=600')
+c_args += meson.get_compiler('c').get_supported_arguments(
+  '--param=max-inline-insns-single=600', '--param=inline-unit-growth=150',
+)
 
 plain_kernels = [
   'categories',

@@ -13,7 +13,7 @@ from libc.stdint cimport int32_t
 
 from lanes cimport (
     LANES, add, divide, dot_pairs, if_less, int_lanes, lanes, load, load_offsets, load_some, mul,
-    mul_add, root, splat, store, sub, to_pairs, total, total_ints, zero_ints
+    mul_add, root, splat, store, sub, to_pairs, total, total_ints, totals, zero_ints
 )
 from memory cimport reserve_zeros, round_up
 from rows cimport Row, Rows, dense_distance, prefetch_row, read_row, rows_ahead
@@ -112,10 +112,10 @@ cdef inline lanes offsets_at(
         return load_offsets(x + c, screen.origin + c, scale, count)
 
 
-cdef inline float write_offsets(
+cdef inline lanes write_offsets(
     const Screen* screen, const floating* x, double scale, float* offsets
 ) noexcept nogil:
-    """Write whole vectors of offsets, padded with zeros, and return their squared length."""
+    """Write whole vectors of offsets, padded with zeros, and return their squares by lane."""
     cdef Py_ssize_t c, d = screen.n_columns, whole = d & -LANES
     cdef lanes v, squares = splat(0), more_squares = squares
     for c from 0 <= c < whole by LANES:
@@ -126,7 +126,7 @@ cdef inline float write_offsets(
         v = offsets_at(screen, x, whole, d - whole, scale)
         store(offsets + whole, v)
         squares = mul_add(v, v, squares)
-    return total(add(squares, more_squares))
+    return add(squares, more_squares)
 
 
 cdef inline void choose_steps(
@@ -170,13 +170,17 @@ cdef inline void pack_rows(
     cdef float steps[LANES]
     cdef float inverses[LANES]
     cdef int at, lane, count, i, ahead = rows_ahead(&rows)
+    cdef bint scattered = n_members and members[n_members - 1] >= n_members
     cdef float* target
     cdef Row row
-    store(norms, splat(0))
+    cdef lanes squares[LANES]
+    for lane in range(LANES):
+        squares[lane] = splat(0)
     for at from 0 <= at < n_members by LANES:
         count = min(LANES, n_members - at)
         for lane in range(count):
-            prefetch_row(&rows, first_row + members[min(at + lane + ahead, n_members - 1)])
+            if scattered:
+                prefetch_row(&rows, first_row + members[min(at + lane + ahead, n_members - 1)])
             i = members[at + lane]
             row = read_row(&rows, first_row + i, buffer)
             target = (
@@ -184,13 +188,18 @@ cdef inline void pack_rows(
                 else packed + i * screen.n_words
             )
             if row.single:
-                norms[lane] = write_offsets(&screen, <const float*>row.values, screen.scale, target)
+                squares[lane] = write_offsets(
+                    &screen, <const float*>row.values, screen.scale, target
+                )
             elif row.blank:
-                norms[lane] = INFINITY
+                squares[lane] = splat(INFINITY)
             elif screen.form == SPARSE:
-                norms[lane] = row.norm * screen.scale * screen.scale
+                squares[lane] = splat(row.norm * screen.scale * screen.scale / LANES)
             else:
-                norms[lane] = write_offsets(&screen, <const double*>row.values, screen.scale, target)
+                squares[lane] = write_offsets(
+                    &screen, <const double*>row.values, screen.scale, target
+                )
+        store(norms, totals(squares))
         choose_steps(norms, WILD_ROW, steps, inverses)
         for lane in range(count):
             i = members[at + lane]
@@ -217,7 +226,7 @@ cdef inline bint pack_center(
     if screen.form == FLOATS:
         write_offsets(screen, center, scale, packed)
     elif screen.form == PAIRS:
-        store(norms, splat(write_offsets(screen, center, scale, offsets)))
+        store(norms, splat(total(write_offsets(screen, center, scale, offsets))))
         choose_steps(norms, WILD_CENTER + 1, steps, inverses)
         screen.center_sizes[slot].step = steps[0]
         screen.center_sizes[slot].norm = quantise(screen, offsets, steps[0], inverses[0], packed)

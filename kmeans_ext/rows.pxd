@@ -19,6 +19,10 @@ from lanes cimport (
 from memory cimport address_of, prefetch_bytes, reserve
 
 
+cdef extern from * nogil:
+    bint likely(bint condition)
+
+
 cdef enum:
     # The squared distance of perpendicular unit vectors, where the cosine puts a zero row.
     BLANK_DISTANCE = 2
@@ -277,7 +281,7 @@ cdef inline Row convert_row(const Rows* rows, Py_ssize_t i, double* buffer) noex
 
 cdef inline Row read_row(const Rows* rows, Py_ssize_t i, double* buffer) noexcept nogil:
     """Row i, valid until `buffer` is used again."""
-    if rows.in_place:
+    if likely(rows.in_place):
         return Row(
             rows.data + i * rows.row_stride, rows.item_size == 4, rows.n_columns, NULL, 0, False
         )

@@ -63,7 +63,8 @@ cdef class Seeder:
         self.n_runs = padded // RUN
         self.screen = new_screen(owner, &self.rows, frame, quantised, n_trials)
         self.candidates = Centers(
-            n_trials, d, <double*>reserve(owner, n_trials * d * 8), <double*>reserve(owner, STRIP * 8)
+            n_trials, d, <double*>reserve(owner, n_trials * d * 8),
+            <double*>reserve(owner, n_trials * 8),
         )
         self.buffers = reserve_row_buffers(owner, &self.rows, self.threads, 1)
         self.offsets = reserve_offsets(owner, &self.screen)
@@ -82,7 +83,9 @@ cdef class Seeder:
         cdef Py_ssize_t b, n = self.rows.n_rows, n_batches = round_up(n, BATCH) // BATCH
         cdef Py_ssize_t n_bytes = batch_bytes(&self.screen)
         cdef char* words = <char*>reserve(self.owner, n_batches * n_bytes)
-        cdef float* packed = <float*>reserve_zeros(self.owner, BATCH * (self.screen.n_words + 1) * 4)
+        cdef float* packed = <float*>reserve_zeros(
+            self.owner, BATCH * (self.screen.n_words + 1) * 4
+        )
         cdef int32_t* last_members = <int32_t*>reserve(self.owner, BATCH * 4)
         cdef Size sizes[BATCH + 1]
         cdef Batch* batch

@@ -38,7 +38,9 @@ cdef inline void settle_near_ties(const Job* job, Block* block) noexcept nogil:
     block.n_contenders = 0
 
 
-cdef inline void queue_contenders(const Job* job, Block* block, int at, float cutoff) noexcept nogil:
+cdef inline void queue_contenders(
+    const Job* job, Block* block, int at, float cutoff
+) noexcept nogil:
     """Queue the centres that score up to `cutoff` for one unsure row."""
     cdef int i = block.unsure[at]
     cdef const float* packed = block.packed + i * job.screen.n_words

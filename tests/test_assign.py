@@ -54,7 +54,8 @@ def test_result_agrees_with_its_own_centers(problem):
     for found in model.labels, model.predict(rows), labels:
         np.testing.assert_array_equal(found, squared.argmin(axis=1))
     np.testing.assert_allclose(distances**2, squared.min(axis=1), rtol=1e-12)
-    np.testing.assert_allclose(model.distances(rows), np.sqrt(squared), rtol=1e-6)
+    np.testing.assert_allclose(model.distances(rows), np.sqrt(squared), rtol=1e-14)
+    np.testing.assert_array_equal(model.distances(rows).min(axis=1), distances)
     np.testing.assert_array_equal(model.sizes, np.bincount(model.labels, minlength=model.k))
     errors = squared.min(axis=1) * (1 if weights is None else weights)
     assert model.inertia == pytest.approx(errors.sum(), rel=1e-12, abs=0)

@@ -48,6 +48,11 @@ def test_stops_at_the_first_iteration_that_gains_too_little(tol):
     assert model.n_iter == len(inertias) - 1
 
 
+def test_weights_of_one_are_no_weights():
+    weighted = km.cluster(ROWS, 30, weights=np.ones(len(ROWS)))
+    np.testing.assert_array_equal(weighted.centers, km.cluster(ROWS, 30).centers)
+
+
 def test_max_iter():
     model = km.cluster(ROWS, init=ROWS[:20], max_iter=2)
     assert (model.n_iter, model.converged) == (2, False)
@@ -84,6 +89,7 @@ def test_a_progress_callable_receives_each_step():
     steps = []
     model = km.cluster(ROWS, 20, max_iter=3, tol=0, progress=steps.append)
     assert steps[0].phase == "seeding"
+    assert {step.phase for step in steps[1:-3]} == {"searching"}
     assert steps[-3:] == [km.Step("iterating", done, 3) for done in (1, 2, 3)]
     assert model.n_iter == 3
 

@@ -73,6 +73,20 @@ def test_malformed_sparse_matrices_are_refused(form, name, at, value):
         km.cluster(matrix, 2)
 
 
+@pytest.mark.parametrize("value", [-1, 10**6])
+def test_malformed_coordinates_are_refused(value):
+    entries, lists = sparse.coo_array(np.eye(5)), sparse.lil_array(np.eye(5))
+    entries.row[2] = lists.rows[2][0] = value
+    for matrix in entries, lists:
+        with pytest.raises(ValueError, match="malformed"):
+            km.cluster(matrix, 2)
+
+
+def test_opposite_rows_still_have_a_unit_center():
+    centers = km.cluster([[1, 0], [-1, 0], [0, 0]], range(1, 2), metric="cosine").centers
+    assert np.linalg.norm(centers) == 1
+
+
 def test_a_sparse_nan_is_named():
     rows = thinned(500, 20, 4)
     rows[301, 7] = np.nan

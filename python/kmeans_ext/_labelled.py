@@ -58,7 +58,7 @@ def _sample_dask(
     def on_blocks(task: Any, *arguments: Any) -> Any:
         placed = zip(blocks, starts, strict=True)
         tasks = [delayed(task)(light, block, start, *arguments) for block, start in placed]
-        return zip(*compute(*tasks), strict=True)  # type: ignore[no-untyped-call]
+        return zip(*compute(*tasks), strict=True)
 
     counts, widths = on_blocks(_count_block)
     starts = np.cumsum([0, *map(np.sum, counts[:-1])]).tolist()  # Dask may not have known them

@@ -67,7 +67,7 @@ def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) ->
     packed_bytes = 0 if points.sparse else 4 * words
     work = k * (words + 3)
     wanted = work // GROUP_WORK if work > GROUPING_WORK else 1
-    n_groups = max(1, min(wanted, budget // (4 * n) - 1))
+    n_groups = max(1, min(wanted, k // STRIP, budget // (4 * n) - 1))
     group_size = STRIP * math.ceil(k / n_groups / STRIP)
     n_groups = math.ceil(k / group_size)
 

@@ -23,7 +23,9 @@ class Fit(NamedTuple):
     exhausted: bool  # some clusters are empty, and no row can be spared for them
 
 
-def lloyd(source: RowSource, centers: Float64s, max_iter: int, tol: float) -> Fit:
+def lloyd(
+    source: RowSource, centers: Float64s, max_iter: int, tol: float, phase: str = "iterating"
+) -> Fit:
     """Iterate from these centres, and end with an assignment."""
     tracked = tol > 0
     totals = source.assign(centers, fresh=True, gain=tracked)
@@ -38,7 +40,7 @@ def lloyd(source: RowSource, centers: Float64s, max_iter: int, tol: float) -> Fi
             return Fit(centers, totals, n_iter, True, exhausted)
         centers, drop = move_centers(source, filled or totals, centers)
         totals = source.assign(centers, gain=tracked)
-        source.reporter.report("iterating", n_iter, max_iter)
+        source.reporter.report(phase, n_iter, max_iter)
         # A row that was given to an empty cluster has to move there, and counts as a change.
         settled = totals.n_moved == 0 and filled is None
         if not tracked:

@@ -14,7 +14,6 @@ from ._arrays import Float64s, Int64s
 from ._lloyd import lloyd
 from ._local import LocalSource
 from ._points import CALL_WORK
-from ._progress import Reporter
 from ._seeding import PlusPlus
 
 # Trial fits only have to show which arrangement is better.
@@ -46,12 +45,9 @@ class Trial(NamedTuple):
 
 
 class Search:
-    def __init__(
-        self, summary: LocalSource, k: int, rng: np.random.Generator, reporter: Reporter
-    ) -> None:
-        self._summary, self._k, self._rng, self._reporter = summary, k, rng, reporter
+    def __init__(self, summary: LocalSource, k: int, rng: np.random.Generator) -> None:
+        self._summary, self._k, self._rng = summary, k, rng
         self._costly = summary.n_rows * k * (summary.points.mean_row + 4) > COSTLY_WORK
-        self._n_trials = 0
 
     def centers(self, thoroughness: int) -> Float64s:
         """Starting centres for the fit on all rows."""
@@ -87,10 +83,8 @@ class Search:
         return best
 
     def _refit(self, centers: Float64s, tol: float = TRIAL_TOL) -> Trial:
-        fit = lloyd(self._summary, centers, TRIAL_ITERATIONS, tol)
+        fit = lloyd(self._summary, centers, TRIAL_ITERATIONS, tol, "searching")
         errors, drawn = self._summary.survey(self._rng.bit_generator.random_raw())
-        self._n_trials += 1
-        self._reporter.report("searching", self._n_trials)
         weights = np.maximum(fit.totals.weights, 1e-300)  # an empty cluster merges at no cost
         return Trial(float(errors.sum()), fit.centers, weights, errors, drawn)
 

@@ -40,11 +40,15 @@ def summarize(source: RowSource, k: int, rng: np.random.Generator) -> LocalSourc
     if source.n_rows <= min(2 * count, max(affordable, count)):
         if isinstance(source, LocalSource) and not (source.weighted or source.cosine):
             return source
-        return LocalSource(source.checked(source.sample(source.n_rows, rng)), source.threads)
+        return LocalSource(
+            source.checked(source.sample(source.n_rows, rng)), source.threads, source.reporter
+        )
     pilot = source.checked(source.sample(max(k, int(PILOT_SHARE * count)), rng))
-    rough = PlusPlus(LocalSource(pilot, source.threads), k, n_trials=2).centers(rng)
+    rough = PlusPlus(LocalSource(pilot, source.threads, source.reporter), k, n_trials=2).centers(
+        rng
+    )
     del pilot
-    return LocalSource(source.sample(count, rng, rough), source.threads)
+    return LocalSource(source.sample(count, rng, rough), source.threads, source.reporter)
 
 
 class PlusPlus:

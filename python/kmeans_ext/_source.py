@@ -164,7 +164,7 @@ def top_picks(parts: Iterable[Picks], count: int) -> Picks:
     if len(kept) > count:
         kept = np.flatnonzero(merged.priorities >= np.partition(merged.priorities, -count)[-count])
     kept = kept[np.argsort(-merged.priorities[kept], kind="stable")[:count]]
-    return Picks(*(field[kept] for field in merged))
+    return Picks._make(field[kept] for field in merged)
 
 
 def join_measures(parts: Iterable[Measure]) -> Measure:

@@ -26,8 +26,7 @@ def as_canonical_csr(matrix: Any) -> Any:
 def _checked(matrix: Any) -> Any:
     """A new matrix over the same arrays, since SciPy trusts flags that it cached on the old."""
     if matrix.format not in ("csr", "csc", "bsr"):
-        entries = matrix.tocoo()
-        return sparse.coo_array((entries.data, entries.coords), shape=matrix.shape)
+        return sparse.coo_array(matrix)  # the constructor checks the indices
     if matrix.indices.dtype.kind != "i" or matrix.indptr.dtype.kind != "i":
         raise ValueError("its indices are not integers")
     if (matrix.indptr[1:] < matrix.indptr[:-1]).any():

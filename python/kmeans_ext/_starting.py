@@ -23,7 +23,7 @@ def choose_start(
     if init == "k-means++":
         return PlusPlus(summary, k).centers(rng)
     thoroughness = 1 if encoder is None else TABLE_THOROUGHNESS
-    return Search(summary, k, rng, source.reporter).centers(thoroughness)
+    return Search(summary, k, rng).centers(thoroughness)
 
 
 def choose_k(
