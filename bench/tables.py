@@ -9,8 +9,6 @@ DIR holds NAME.csv files whose last column is `label`, and a manifest.tsv with t
 
 import argparse
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +20,7 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 from sklearn.preprocessing import StandardScaler
+from timing import in_own_process
 
 import kmeans_ext as km
 
@@ -129,18 +128,12 @@ def time_runner(runner, library, n_rows, repeats):
     return np.median(seconds), adjusted_rand_score(groups, labels)
 
 
-def time_alone(*task):
-    """Time in a fresh process, so that no library's idle threads slow the next."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(time_runner, *task).result()
-
-
 def report_speed(n_rows, with_kmodes):
     races = [("dummies + KMeans", library, n_rows, 3) for library in ("pandas", "Polars")]
     races += [("KPrototypes", "pandas", n_rows // 10, 1)] * with_kmodes
     for peer, library, rows, repeats in races:
-        our_time, our_ari = time_alone("ours", library, rows, 3)
-        peer_time, peer_ari = time_alone(peer, library, rows, repeats)
+        our_time, our_ari = in_own_process(time_runner, "ours", library, rows, 3)
+        peer_time, peer_ari = in_own_process(time_runner, peer, library, rows, repeats)
         print(
             f"{rows:>9,} rows from {library}: ours {our_time:.2f} s (ARI {our_ari:.2f}), "
             f"{peer} {peer_time:.2f} s (ARI {peer_ari:.2f}), {peer_time / our_time:.1f}×",

@@ -97,6 +97,13 @@ def test_zero_weight():
     assert sorted(model.centers[:, 0]) == [0.5, 10.5]
 
 
+@pytest.mark.parametrize("init", ["auto", "k-means++", "random"])
+def test_fewer_weighted_rows_than_clusters(init):
+    with pytest.warns(UserWarning, match="found 2 clusters"):
+        model = km.cluster([0.1, 1, 10, 11, 500], 4, weights=[0.3, 0, 0.7, 0, 0], init=init)
+    assert sorted(model.centers[:, 0]) == [0.1, 10]
+
+
 def test_integer_weights_act_as_repeats():
     rows, weights = oracle.blobs(500, 3, 4), np.random.default_rng(0).integers(1, 9, 500)
     weighted = km.cluster(rows, init=rows[:6], weights=weights)

@@ -53,7 +53,7 @@ class Search:
         """Starting centres for the fit on all rows."""
         seeder, k = PlusPlus(self._summary, self._k), self._k
         start = seeder.centers(self._rng)
-        if k in (1, self._summary.n_rows):
+        if not 1 < k < self._summary.n_rows:
             return start
         best, n_agreeing = self._refit(start), 0
         for _ in range(0 if self._costly else thoroughness * min(RESTARTS, RESTART_CENTERS // k)):

@@ -1,6 +1,7 @@
 """Starting centres: random rows, or greedy k-means++ on a weighted summary of the rows."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -16,8 +17,8 @@ SUMMARY_ROWS = 8192
 SUMMARY_ROWS_PER_CENTER = 24
 # With few rows and few centres, the summary must be smaller still to save any time.
 LEAST_ROWS = 512
-# With its packed copy and its bounds, a summary takes about twice this.
-SUMMARY_BYTES = 16 * 2**20
+# A summary may take this and a fifth of the input, up to a limit. Working on it doubles that.
+SUMMARY_BYTES, MOST_SUMMARY_BYTES = 16 * 2**20, 128 * 2**20
 # The centres that steer the summary towards far rows need only be rough.
 PILOT_SHARE = 0.25
 
@@ -30,25 +31,19 @@ def random_rows(source: RowSource, k: int, rng: np.random.Generator) -> Float64s
 
 def summarize(source: RowSource, k: int, rng: np.random.Generator) -> LocalSource:
     """Rows in memory that stand for all rows, rare distant groups included."""
-    count = max(
-        min(SUMMARY_ROWS, LEAST_ROWS + source.n_rows // 16 + 64 * k), SUMMARY_ROWS_PER_CENTER * k
-    )
-    affordable = (SUMMARY_BYTES + min(source.n_rows * source.row_bytes // 5, 2**27)) // (
-        source.row_bytes + 64
-    )
-    count = min(count, max(affordable, 2 * k))
-    if source.n_rows <= min(2 * count, max(affordable, count)):
+    n, hold = source.n_rows, partial(LocalSource, threads=source.threads, reporter=source.reporter)
+    wanted = max(min(SUMMARY_ROWS, LEAST_ROWS + n // 16 + 64 * k), SUMMARY_ROWS_PER_CENTER * k)
+    budget = SUMMARY_BYTES + min(n * source.row_bytes // 5, MOST_SUMMARY_BYTES)
+    affordable = max(budget // (source.row_bytes + 64), 2 * k)
+    if n <= min(2 * wanted, affordable):
         if isinstance(source, LocalSource) and not (source.weighted or source.cosine):
             return source
-        return LocalSource(
-            source.checked(source.sample(source.n_rows, rng)), source.threads, source.reporter
-        )
+        return hold(source.checked(source.sample(n, rng)))  # without rows that pull no centre
+    count = min(wanted, affordable)
     pilot = source.checked(source.sample(max(k, int(PILOT_SHARE * count)), rng))
-    rough = PlusPlus(LocalSource(pilot, source.threads, source.reporter), k, n_trials=2).centers(
-        rng
-    )
+    rough = PlusPlus(hold(pilot), k, n_trials=2).centers(rng)
     del pilot
-    return LocalSource(source.sample(count, rng, rough), source.threads, source.reporter)
+    return hold(source.sample(count, rng, rough))
 
 
 class PlusPlus:
