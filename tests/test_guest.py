@@ -115,6 +115,15 @@ def test_concurrent_fits_and_predictions():
         assert set(pool.map(work, range(8))) == {(fingerprint(model), model.labels.tobytes())}
 
 
+@pytest.fixture
+def ctrl_c_enabled():
+    """A shell starts background jobs with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c_enabled")
 @pytest.mark.parametrize("phase", ["seeding", "iterating", "predicting", "distances"])
 def test_ctrl_c_stops_a_long_call(phase):
     # Each call is minutes of work. The timer's thread only runs if the GIL is released.
