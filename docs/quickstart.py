@@ -16,7 +16,8 @@ customers = {
     "customer_id": np.arange(1, 901),
     "plan": np.array(["free", "team", "enterprise"])[kind],
     "seats": np.array([1, 8, 90])[kind] + rng.poisson(np.array([0.2, 3, 20])[kind]),
-    "joined": np.datetime64("2024-01-01") - 400 * kind + rng.integers(300, size=900),
+    "joined": np.datetime64("2024-01-01")
+    - (400 * kind + rng.integers(300, size=900)).astype("m8[D]"),
 }
 model = km.cluster(customers)
 print(model.summary(customers))

@@ -19,7 +19,7 @@ def as_table(rows):
     table = {f"n{j}": column.astype(float) for j, column in enumerate(rows.T[:5])}
     table["n0"][1::7] = np.nan
     table["text"] = [f"kind {value:.0f}" if value < 9 else None for value in rows[:, -1].tolist()]
-    table["day"] = np.datetime64("2020-01-01") + rows[:, 0].astype(int)
+    table["day"] = np.datetime64("2020-01-01") + rows[:, 0].astype(int).astype("m8[D]")
     return table
 
 

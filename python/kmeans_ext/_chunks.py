@@ -4,6 +4,7 @@ A task's result depends only on its chunk and on the centres that it is given. T
 work when it is there, and is rebuilt when it is not.
 """
 
+import copy
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -59,6 +60,7 @@ class Request(NamedTuple):
 
 def serve(request: Request, cache: ChunkCache, rows: Any, weights: Any) -> Any:
     settings = cache.settings
+    request = copy.deepcopy(request)  # arrays can arrive unaligned, as views of a message
     points = as_points(rows, weights, settings.cosine, settings.first_row)
     with cache.lock:
         source, assigned = cache.source, cache.assigned

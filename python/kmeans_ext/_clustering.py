@@ -70,7 +70,9 @@ class Clustering:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        for name, value in state.items():  # unpickled arrays can be unaligned
+            aligned = np.require(value, requirements="A") if type(value) is np.ndarray else value
+            vars(self)[name] = aligned
         self.__post_init__()
 
     def __repr__(self) -> str:

@@ -37,7 +37,8 @@ def customers(n_rows=120, blanks=0.05, seed=0):
         "member": pick(True, False, False),
         "visits": rng.poisson(5 + 20 * groups),
         "spend": rng.normal(800 + 900 * groups, 120).round(2),
-        "joined": np.datetime64("2020-01-01") + 400 * groups + rng.integers(150, size=n_rows),
+        "joined": np.datetime64("2020-01-01")
+        + (400 * groups + rng.integers(150, size=n_rows)).astype("m8[D]"),
         "stay": (600 + 3000 * groups + rng.integers(900, size=n_rows)).astype("m8[s]"),
     }
     table = {"id": [f"C{row:05d}" for row in range(n_rows)]}
