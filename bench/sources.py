@@ -39,7 +39,6 @@ def time_sparse(library):
     model = libraries.predictor(library, rows, start)
     calls = {
         "same start": partial(libraries.SAME_START[library], rows, start),
-        "defaults": partial(libraries.default_fit, library, rows, 100),
         "predict": partial(model.predict, rows),
         "distances": partial(model.distances if library == "ours" else model.transform, rows),
     }

@@ -9,6 +9,9 @@ from kmeans_ext.sklearn import KMeans
 
 sklearn.cluster.KMeans = KMeans
 
+# Tests of these reach inside scikit-learn's own estimator.
+PRIVATE = re.compile(r"\._init_centroids\(|\._tol\b|lloyd_iter_chunked")
+
 
 def is_about_public_kmeans(item):
     source = inspect.getsource(item.function)
@@ -16,7 +19,7 @@ def is_about_public_kmeans(item):
     if any(value is sklearn.cluster.MiniBatchKMeans for value in parameters):
         return False
     ours = any(value is KMeans for value in parameters) or re.search(r"\bKMeans\(", source)
-    return ours and "._init_centroids(" not in source
+    return ours and not PRIVATE.search(source)
 
 
 def pytest_collection_modifyitems(items):
