@@ -82,10 +82,11 @@ def time_dask(library):
         return wait(KMeans(100, random_state=0, **options).fit(data).labels_.persist())
 
     def time_fits(data):
-        fit = theirs if library == "dask-ml" else ours
+        fit, cut_short = (theirs, {"max_iter": 5}) if library == "dask-ml" else (ours, {})
         return {
             "same start": best_seconds(partial(fit, data, init=start, **SAME_START), 8),
-            "defaults": best_seconds(partial(fit, data), 8),
+            # dask-ml's default fit is cut short, which is in its favour.
+            "defaults": best_seconds(partial(fit, data, **cut_short), 8),
         }
 
     if library == "memory":

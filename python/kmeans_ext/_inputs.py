@@ -51,7 +51,12 @@ def _as_matrix(data: Any, first_row: int) -> np.ndarray:
             "fill it, or pass a table, where blanks are allowed"
         )
     scattered = values.shape[1] > 1 and values.strides[1] != values.itemsize
-    return np.ascontiguousarray(values) if scattered and not is_mapped(values) else values
+    if not scattered or is_mapped(values):
+        return values
+    rows = np.empty(values.shape, values.dtype)
+    for start, stop in Points(values).ranges(n_centers=16):  # in pieces, so Ctrl-C is seen
+        rows[start:stop] = values[start:stop]
+    return rows
 
 
 def check_shape(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:

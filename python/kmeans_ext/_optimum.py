@@ -24,15 +24,16 @@ TRIAL_ITERATIONS = 30
 DEPTH_SHARE, LEAST_DEPTH = 8, 4
 # A smaller gain than this share of the inertia is no reason to go on.
 WORTHWHILE_GAIN = 1e-2
-SAME_OPTIMUM = 2e-3
+# Two fits this close have found the same optimum.
+SAME_OPTIMUM = 2e-4
 # Past this many products an iteration, there are no fresh starts or shallower breaths.
 COSTLY_WORK = 2**24
 # If every merge costs this many times the largest error, no centre can be better used elsewhere.
 SETTLED_RATIO = 2
 # Fresh starts go on until the best is found again. With many centres they have no chance against
 # a repair, so they may place only so many centres in all.
-RESTARTS = 3
-RESTART_CENTERS = 24
+RESTARTS = 5
+RESTART_CENTERS = 40
 MAX_BREATHS = 30
 
 
@@ -77,7 +78,7 @@ class Search:
             gained = trial.inertia < (1 - WORTHWHILE_GAIN) * best.inertia
             best = min(best, trial, key=_inertia)
             if not gained:
-                depth = max(depth // 4, 1) if patient and depth > 1 else 0
+                depth = max(depth // 2, 1) if patient and depth > 1 else 0
             if depth == 0 or (gained and self._is_settled(best)):
                 break
         return best

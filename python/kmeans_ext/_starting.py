@@ -10,7 +10,7 @@ from ._source import RowSource
 from ._tables import Encoder
 
 # Categories put rows on a lattice, which has many more local optima than other points have.
-TABLE_THOROUGHNESS = 5
+TABLE_THOROUGHNESS = 4
 
 
 def choose_start(
