@@ -24,6 +24,8 @@ QUANTISED_WORK = 512
 # A block's packed rows stay in the second-level cache.
 BLOCK_BYTES = 384 * 2**10
 MAX_BLOCK_ROWS = 2048
+# A smaller job is not split: a thread that has to wait for a core costs far more than it saves.
+THREAD_WORK = 2**21
 # Rows that moved are read again for the sums, so a call's rows should fit the last-level cache.
 CALL_BYTES = 24 * 2**20
 # What bounds may take beyond their share of the input's size.
@@ -75,7 +77,7 @@ def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) ->
     block_rows = min(
         MAX_BLOCK_ROWS,
         BLOCK_BYTES // (4 * words),
-        max(n // (4 * threads), 2**18 // row_work) if threads > 1 else n,
+        max(n // (4 * threads), THREAD_WORK // row_work) if threads > 1 else n + 31,
         CALL_WORK // row_work,
         n + 31,
     )

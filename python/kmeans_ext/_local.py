@@ -86,9 +86,9 @@ class LocalSource(RowSource):
 
     def _empty_books(self) -> tuple[Float64s, "_cpu.centers.Bookkeeper"]:
         sums = np.zeros((self._k, 2, self.n_columns + 1))
-        return sums, _cpu.centers.Bookkeeper(
-            self.points, sums, self._moves.block_rows, self.threads
-        )
+        block_rows = self._moves.block_rows
+        threads = self.threads if self.n_rows > block_rows else 1
+        return sums, _cpu.centers.Bookkeeper(self.points, sums, block_rows, threads)
 
     def _recount(self) -> tuple[Float64s, "_cpu.centers.Bookkeeper"]:
         """Sum all rows afresh, as if each had just got its first label."""
