@@ -13,12 +13,12 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from bounds cimport (
-    LONG_ROW, Block, Contender, Job, list_all, list_overlaps, loosen_bounds, new_odometers,
-    score_own_centers, set_odometer, store_bounds, tighten_bounds
+    LONG_ROW, Block, Contender, Job, list_all, list_overlaps, loosen_bounds, measure_half_gap,
+    new_odometers, score_own_centers, set_odometer, store_bounds, tighten_bounds
 )
 from distance cimport BATCH, Batch, batch_bytes, least_distance, load_sizes, load_words
 from lanes cimport LANES, add, lanes, load_columns, splat, store, store_columns
-from memory cimport address_of, prefetch_bytes, reserve, reserve_zeros
+from memory cimport CACHE_LINE, address_of, prefetch_bytes, reserve, reserve_zeros
 from packing cimport STRIP, Size, new_screen, pack_center, pack_rows, reserve_offsets
 from ranking cimport KEPT_SLOTS, Ranking, empty_ranking, merge_groups, rank_slots
 from rows cimport Centers, dense_distance, describe_centers, describe_rows, reserve_row_buffers
@@ -32,11 +32,16 @@ cdef Py_ssize_t THREADED_VALUES = 1 << 15
 
 
 cdef inline void load_batch(
-    const Job* job, const Block* block, const int32_t* members, Batch* batch
+    const Job* job, const Block* block, const int32_t* members, int n_members,
+    Py_ssize_t n_centers, Batch* batch,
 ) noexcept nogil:
-    batch.words, batch.first_row = block.words, block.first_row
+    """Ready the first members to be scored against this many centres."""
+    batch.first_row, batch.packed = block.first_row, block.packed
+    batch.words, batch.n_rows = NULL, min(n_members, BATCH)
     load_sizes(batch, block.sizes, members)
-    load_words(&job.screen, batch, block.packed)
+    if n_centers > STRIP or not job.wide:
+        batch.words = block.words
+        load_words(&job.screen, batch, block.packed)
 
 
 cdef inline void copy_rankings(
@@ -90,7 +95,7 @@ cdef void rank_all_centers(const Job* job, Block* block, int n_unsure) noexcept 
     for at from 0 <= at < n_unsure by BATCH:
         for ahead in range(at + BATCH, min(at + 2 * BATCH, n_unsure) if n_words >= LONG_ROW else 0):
             prefetch_bytes(block.packed + block.unsure[ahead] * n_words, 4 * n_words)
-        load_batch(job, block, block.unsure + at, &batch)
+        load_batch(job, block, block.unsure + at, n_unsure - at, job.centers.count, &batch)
         if block.upper == NULL or job.n_groups == 1:
             rank_range(job, block, &batch, 0, job.centers.count, rankings)
         else:
@@ -111,7 +116,7 @@ cdef void rank_near_groups(const Job* job, Block* block, int n_unsure) noexcept 
             block, block.lower + g * job.block_rows, job.group.high[g], block.members
         )
         for at from 0 <= at < n_members by BATCH:
-            load_batch(job, block, block.members + at, &batch)
+            load_batch(job, block, block.members + at, n_members - at, job.group_size, &batch)
             copy_rankings(block, batch.members, rankings, False)
             rank_group(job, block, &batch, g, rankings)
             copy_rankings(block, batch.members, rankings, True)
@@ -144,6 +149,13 @@ cdef void assign_block(const Job* job, Block* block) noexcept nogil:
 cdef inline Py_ssize_t packed_words(const Job* job) noexcept nogil:
     """The room for a block's packed rows, with what the last may spill."""
     return job.block_rows * job.screen.n_words + BATCH
+
+
+cdef object aligned_floats(Py_ssize_t n_rows, Py_ssize_t n_columns):
+    """An empty array that starts on a cache line. NumPy asks for huge pages, unlike `reserve`."""
+    room = np.empty(n_rows * n_columns + CACHE_LINE, np.float32)
+    cdef Py_ssize_t start = -<size_t>address_of(room) % CACHE_LINE // sizeof(float)
+    return room[start:start + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
 cdef Block* new_block(list owner, const Job* job, Py_ssize_t n_centers, double* buffer) except NULL:
@@ -197,6 +209,8 @@ cdef class Assigner:
         job.rows = describe_rows(points)
         job.screen = new_screen(self.owner, &job.rows, frame, layout.quantised, k)
         job.group_size, job.block_rows = layout.group_size, layout.block_rows
+        job.wide = layout.wide
+        job.half_gaps = <float*>reserve(self.owner, k * sizeof(float)) if layout.half_gaps else NULL
         job.n_groups = (k + job.group_size - 1) // job.group_size
         job.own = new_odometers(self.owner, k)
         job.group = new_odometers(self.owner, job.n_groups)
@@ -208,7 +222,7 @@ cdef class Assigner:
         self.index_slots()
         self.upper = np.zeros((layout.bounded_blocks, job.block_rows), np.float32)
         self.lower = np.zeros((layout.bounded_blocks, job.n_groups, job.block_rows), np.float32)
-        self.packed = np.empty((layout.packed_blocks, packed_words(job)), np.float32)
+        self.packed = aligned_floats(layout.packed_blocks, packed_words(job))
         self.sizes = np.empty((layout.packed_blocks, 2 * (job.block_rows + 1)), np.float32)
         cdef double** buffers = reserve_row_buffers(self.owner, &job.rows, threads, 1)
         self.blocks = <Block**>reserve(self.owner, threads * sizeof(Block*))
@@ -230,6 +244,8 @@ cdef class Assigner:
             self.steps[slot] = INFINITY if self.old_centers == NULL else job.screen.scale * sqrt(
                 dense_distance(job.centers.values + at, self.old_centers + at, d)
             )
+            if job.half_gaps != NULL and self.old_centers != NULL:
+                measure_half_gap(job, job.center_in[slot])
             if self.steps[slot] != 0:
                 failed |= not pack_center(
                     &job.screen, job.centers.values + at, slot, self.blocks[thread].offsets

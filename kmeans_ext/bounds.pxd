@@ -7,17 +7,22 @@ units, for every row i that has bounds:
 
     upper[i] + odometer of centre labels[i]  >  the distance to that centre
     lower[g, i] - odometer of group g        <  the distance to every other centre of group g
+
+A row also keeps its label if it lies within half the gap from its centre to the next.
 """
 
-from libc.math cimport INFINITY, ldexp
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, ldexp, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from distance cimport BATCH, Batch, load_sizes, most_distance, score_one
-from lanes cimport LANES, append_bits, lanes, less_bits, load, smaller, splat, store, sub
+from lanes cimport (
+    LANES, add, append_bits, gather, if_less, lanes, less_bits, load, smaller, splat, store, sub
+)
 from memory cimport prefetch_bytes, reserve_zeros, round_up
 from packing cimport Screen, Size
-from rows cimport Centers, Row, Rows, read_row, reference_distance
+from rows cimport Centers, Row, Rows, dense_distance, read_row, reference_distance
 
 
 cdef enum:
@@ -40,6 +45,8 @@ cdef struct Job:
     int32_t* slot_of            # by centre
     int32_t* group_of
     Py_ssize_t group_size, n_groups
+    bint wide                   # rows are not worth transposing for one strip of centres
+    float* half_gaps            # by centre, or NULL
     Odometers own, group
     int block_rows
     bint warm                   # whether the stored bounds hold
@@ -123,16 +130,42 @@ cdef inline int list_overlaps(
     return count
 
 
+cdef inline void measure_half_gap(const Job* job, Py_ssize_t j) noexcept nogil:
+    cdef const double* centers = job.centers.values
+    cdef Py_ssize_t other, d = job.centers.n_columns
+    cdef double least = DBL_MAX
+    for other in range(job.centers.count):
+        if other != j:
+            least = min(dense_distance(centers + j * d, centers + other * d, d), least)
+    job.half_gaps[j] = sqrt(least) * job.screen.scale * (0.5 - ldexp(1, -21))
+
+
+cdef inline void update_reach(const Job* job, Block* block) noexcept nogil:
+    """A row within its centre's half gap gets a reach that overlaps nothing."""
+    cdef const float* own = job.own.high
+    cdef const float* half_gaps = job.half_gaps
+    cdef const float* upper = block.upper
+    cdef const int32_t* labels = block.labels
+    cdef float* reach = block.reach
+    cdef int i, whole = block.n_rows & -LANES
+    cdef lanes far
+    for i from 0 <= i < whole by LANES:
+        far = add(load(upper + i), gather(own, labels + i))
+        if half_gaps != NULL:
+            far = if_less(far, gather(half_gaps, labels + i), splat(-INFINITY), far)
+        store(reach + i, far)
+    for i in range(whole, block.n_rows):
+        reach[i] = upper[i] + own[labels[i]]
+
+
 cdef inline int loosen_bounds(const Job* job, Block* block) noexcept nogil:
     """List the rows whose bounds no longer prove their label."""
     cdef Py_ssize_t g
     cdef int i
-    cdef const float* own = job.own.high
     cdef const float* lower
     cdef float* clearance = block.clearance
     cdef lanes odometer, bound
-    for i in range(block.n_rows):
-        block.reach[i] = block.upper[i] + own[block.labels[i]]
+    update_reach(job, block)
     if job.n_groups == 1:
         return list_overlaps(block, block.lower, job.group.high[0], block.unsure)
     for g in range(job.n_groups):

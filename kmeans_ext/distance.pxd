@@ -12,11 +12,11 @@ from libc.stdint cimport int32_t
 
 from lanes cimport (
     LANES, add, dot_pairs, from_ints, if_less, int_lanes, lanes, larger, load, load_columns,
-    load_some, mul, mul_add, prefetch, quad, quad_add, quad_mul, quad_splat, quad_store,
-    quad_widen, root, splat, splat_word, sub, total, total_ints, zero_ints
+    load_once, load_some, mul, mul_add, prefetch, quad, quad_add, quad_mul, quad_splat, quad_store,
+    quad_widen, root, splat, splat_word, sub, total, total_ints, totals_ints, zero_ints
 )
 from memory cimport round_up
-from packing cimport FLOATS, PAIRS, STRIP, WILD_ROW, Screen, Size
+from packing cimport FLOATS, PAIRS, SPARSE, STRIP, WILD_ROW, Screen, Size
 from rows cimport Row, Rows, read_row
 
 
@@ -33,9 +33,18 @@ ctypedef fused partial_sum:
 cdef struct Batch:
     lanes norm[2]
     lanes step[2]
+    lanes cross_step[2]     # the step times -2
     lanes* words            # word w of the rows is in words[2 w] and words[2 w + 1]
     Py_ssize_t first_row    # SPARSE reads rows first_row + members[lane] itself
     const int32_t* members
+    const float* packed     # if `words` is NULL, PAIRS are read where they lie
+    int n_rows              # and members past this many only repeat the last
+
+
+# Called through a pointer, so that each tile is compiled with all the registers to itself.
+ctypedef void (*Scorer)(
+    const Screen* screen, const Batch* batch, Py_ssize_t slot, int count, lanes* scores
+) noexcept nogil
 
 
 cdef inline void load_sizes(Batch* batch, const Size* sizes, const int32_t* members) noexcept nogil:
@@ -48,6 +57,7 @@ cdef inline void load_sizes(Batch* batch, const Size* sizes, const int32_t* memb
     for half in range(2):
         load_columns(<const float*>sizes, at + half * LANES, fields)
         batch.norm[half], batch.step[half] = fields[0], fields[1]
+        batch.cross_step[half] = mul(fields[1], splat(-2))
     batch.members = members
 
 
@@ -79,6 +89,15 @@ cdef inline partial_sum accumulate(lanes x, lanes center, partial_sum partial) n
         return mul_add(x, x, partial)
 
 
+cdef inline lanes pairs_score(
+    int_lanes dots, const Batch* batch, int half, const Size* center
+) noexcept nogil:
+    return mul_add(
+        mul(from_ints(dots), splat(center.step)), batch.cross_step[half],
+        add(batch.norm[half], splat(center.norm)),
+    )
+
+
 cdef inline void score_tile(
     const Screen* screen, const Batch* batch, Py_ssize_t slot, int width, Py_ssize_t n_words,
     partial_sum zero, lanes* scores,
@@ -86,14 +105,14 @@ cdef inline void score_tile(
     """`width` is a constant at each call, so the sums stay in registers."""
     cdef partial_sum sums[2 * TILE]
     cdef lanes low, high, center
+    cdef const lanes* words = batch.words
     cdef Py_ssize_t w, stride = round_up(n_words, LANES)
     cdef const float* centers = screen.centers + slot * stride
-    cdef const Size* size
     cdef int t
     for t in range(2 * width):
         sums[t] = zero
     for w in range(n_words):
-        low, high = batch.words[2 * w], batch.words[2 * w + 1]
+        low, high = load_once(words + 2 * w), load_once(words + 2 * w + 1)
         for t in range(width):
             center = splat_word(centers + t * stride + w)
             sums[2 * t] = accumulate(low, center, sums[2 * t])
@@ -102,26 +121,71 @@ cdef inline void score_tile(
         if partial_sum is lanes:
             scores[t] = sums[t]
         else:
-            size = screen.center_sizes + slot + (t >> 1)
-            scores[t] = mul_add(
-                mul(from_ints(sums[t]), splat(size.step)), batch.step[t & 1],
-                add(batch.norm[t & 1], splat(size.norm)),
+            scores[t] = pairs_score(
+                sums[t], batch, t & 1, screen.center_sizes + slot + (t >> 1)
             )
 
 
 cdef inline void score_tiles(
-    const Screen* shared_screen, const Batch* shared_batch, Py_ssize_t slot, int count,
+    const Screen* shared_screen, const Batch* batch, Py_ssize_t slot, int count,
     Py_ssize_t n_words, partial_sum zero, lanes* scores,
 ) noexcept nogil:
-    cdef Screen screen = shared_screen[0]  # local copies, which the scores cannot alias
-    cdef Batch batch = shared_batch[0]
+    cdef Screen screen = shared_screen[0]  # a local copy, which the scores cannot alias
     cdef int t, whole = (count + TILE // 2 - 1) // TILE * TILE
-    for t in range(2):
-        batch.step[t] = mul(batch.step[t], splat(-2))
     for t from 0 <= t < whole by TILE:
-        score_tile(&screen, &batch, slot + t, TILE, n_words, zero, scores + 2 * t)
+        score_tile(&screen, batch, slot + t, TILE, n_words, zero, scores + 2 * t)
     if whole < count:
-        score_tile(&screen, &batch, slot + whole, TILE // 2, n_words, zero, scores + 2 * whole)
+        score_tile(&screen, batch, slot + whole, TILE // 2, n_words, zero, scores + 2 * whole)
+
+
+cdef inline void score_in_place(
+    const Screen* screen, const Batch* batch, Py_ssize_t slot, int width, lanes* scores
+) noexcept nogil:
+    """Score wide rows with their words in the lanes, which saves transposing them.
+
+    `width` is a constant at each call. Words past a row's end meet the centre's zeros.
+    """
+    cdef int_lanes sums[2 * TILE]
+    cdef int_lanes dots[TILE * BATCH]
+    cdef const float* rows[TILE]
+    cdef lanes words[TILE]
+    cdef lanes center
+    cdef Py_ssize_t w, stride = screen.stride
+    cdef const float* centers = screen.centers + slot * stride
+    cdef int at, r, t, height = 2 * TILE // width
+    for at from 0 <= at < batch.n_rows by height:
+        for r in range(height):
+            rows[r] = batch.packed + batch.members[at + r] * screen.n_words
+        for t in range(2 * TILE):
+            sums[t] = zero_ints()
+        for w from 0 <= w < stride by LANES:
+            for r in range(height):
+                words[r] = load_once(rows[r] + w)
+            for t in range(width):
+                center = load_once(centers + t * stride + w)
+                for r in range(height):
+                    sums[t * height + r] = dot_pairs(words[r], center, sums[t * height + r])
+        for t in range(width):
+            for r in range(height):
+                dots[t * BATCH + at + r] = sums[t * height + r]
+    for at in range(batch.n_rows, BATCH):
+        for t in range(width):
+            dots[t * BATCH + at] = dots[t * BATCH + batch.n_rows - 1]
+    for t in range(2 * width):
+        scores[t] = pairs_score(
+            totals_ints(dots + t * LANES), batch, t & 1, screen.center_sizes + slot + (t >> 1)
+        )
+
+
+cdef inline void score_pairs_in_place(
+    const Screen* screen, const Batch* batch, Py_ssize_t slot, int count, lanes* scores
+) noexcept nogil:
+    cdef int t
+    for t from 0 <= t < count by TILE:
+        if count - t > TILE // 2:
+            score_in_place(screen, batch, slot + t, TILE, scores + 2 * t)
+        else:
+            score_in_place(screen, batch, slot + t, TILE // 2, scores + 2 * t)
 
 
 cdef inline void score_sparse_row(
@@ -150,6 +214,24 @@ cdef inline void score_sparse_row(
         scores[t * BATCH] = (row.norm * scale - 2 * dots[t]) * scale + screen.center_norms[slot + t]
 
 
+cdef inline void score_floats(
+    const Screen* screen, const Batch* batch, Py_ssize_t slot, int count, lanes* scores
+) noexcept nogil:
+    # The commonest short rows get unrolled copies, since a loop would cost as much as they do.
+    if screen.n_words == 2:
+        score_tiles(screen, batch, slot, count, 2, splat(0), scores)
+    elif screen.n_words == 3:
+        score_tiles(screen, batch, slot, count, 3, splat(0), scores)
+    else:
+        score_tiles(screen, batch, slot, count, screen.n_words, splat(0), scores)
+
+
+cdef inline void score_pairs(
+    const Screen* screen, const Batch* batch, Py_ssize_t slot, int count, lanes* scores
+) noexcept nogil:
+    score_tiles(screen, batch, slot, count, screen.n_words, zero_ints(), scores)
+
+
 cdef inline void score_strip(
     const Screen* screen, const Rows* rows, double* buffer, const Batch* batch,
     Py_ssize_t slot, int count, lanes* scores,
@@ -157,19 +239,17 @@ cdef inline void score_strip(
     """Score a batch against up to STRIP slots: scores[2 t] and scores[2 t + 1] for slot + t."""
     cdef Row row
     cdef int lane
-    # The commonest short rows get unrolled copies, since a loop would cost as much as they do.
-    if screen.form == FLOATS and screen.n_words == 2:
-        score_tiles(screen, batch, slot, count, 2, splat(0), scores)
-    elif screen.form == FLOATS and screen.n_words == 3:
-        score_tiles(screen, batch, slot, count, 3, splat(0), scores)
-    elif screen.form == FLOATS:
-        score_tiles(screen, batch, slot, count, screen.n_words, splat(0), scores)
-    elif screen.form == PAIRS:
-        score_tiles(screen, batch, slot, count, screen.n_words, zero_ints(), scores)
-    else:
+    cdef Scorer scorer = score_floats
+    if screen.form == SPARSE:
         for lane in range(BATCH):
             row = read_row(rows, batch.first_row + batch.members[lane], buffer)
             score_sparse_row(screen, &row, slot, <float*>scores + lane)
+        return
+    if screen.form == PAIRS:
+        scorer = score_pairs
+        if batch.words == NULL:
+            scorer = score_pairs_in_place
+    scorer(screen, batch, slot, count, scores)
 
 
 cdef inline partial_sum sum_words(

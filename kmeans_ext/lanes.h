@@ -41,6 +41,14 @@ typedef int32_t __attribute__((may_alias)) word;
 PRIMITIVE lanes splat(float x) { return x - (lanes){0}; }
 PRIMITIVE lanes splat_word(const void *p) { return (lanes)(*(const word *)p + (int_lanes){0}); }
 PRIMITIVE lanes load(const void *p) { lanes v; memcpy(&v, p, sizeof v); return v; }
+/* GCC would otherwise load the vector again for each use. */
+PRIMITIVE lanes load_once(const void *p) {
+    lanes v = load(p);
+#ifdef X86
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
 PRIMITIVE void store(void *p, lanes v) { memcpy(p, &v, sizeof v); }
 PRIMITIVE lanes add(lanes a, lanes b) { return a + b; }
 PRIMITIVE lanes sub(lanes a, lanes b) { return a - b; }
@@ -269,16 +277,20 @@ PRIMITIVE void store_columns(float *base, const int32_t *at, const lanes *column
 }
 
 /* Lane i is the total of v[i]. */
-PRIMITIVE lanes totals(const lanes *v) {
-    int32_t at[LANES];
-    lanes sum = {0}, four[4];
-    for (int i = 0; i < LANES; i++) at[i] = i * LANES;
-    for (int j = 0; j < LANES; j += 4) {
-        load_columns((const float *)v + j, at, four);
-        sum += (four[0] + four[1]) + (four[2] + four[3]);
+#define TOTALS(name, type)                                                            \
+    PRIMITIVE type name(const type *v) {                                              \
+        int32_t at[LANES];                                                            \
+        lanes four[4];                                                                \
+        type sum = {0};                                                               \
+        for (int i = 0; i < LANES; i++) at[i] = i * LANES;                            \
+        for (int j = 0; j < LANES; j += 4) {                                          \
+            load_columns((const float *)v + j, at, four);                             \
+            sum += ((type)four[0] + (type)four[1]) + ((type)four[2] + (type)four[3]); \
+        }                                                                             \
+        return sum;                                                                   \
     }
-    return sum;
-}
+TOTALS(totals, lanes)
+TOTALS(totals_ints, int_lanes)
 
 /* Append first + i to the list for each set bit i, and return its new length. It may
  * scribble on LANES entries past the old length. */

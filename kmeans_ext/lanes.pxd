@@ -24,6 +24,7 @@ cdef extern from "lanes.h" nogil:
     lanes splat(float x)
     lanes splat_word(const void* p)
     lanes load(const void* p)
+    lanes load_once(const void* p)
     lanes load_some(const float* p, int count)
     lanes load_offsets(const double* p, const double* origin, double scale, int count)
     lanes gather(const void* table, const int32_t* at)
@@ -57,6 +58,7 @@ cdef extern from "lanes.h" nogil:
     int_lanes dot_pairs(lanes a, lanes b, int_lanes sum)
     lanes from_ints(int_lanes v)
     int32_t total_ints(int_lanes v)
+    int_lanes totals_ints(const int_lanes* v)
 
     quad quad_splat(double x)
     quad quad_load(const double* p)

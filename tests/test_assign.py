@@ -77,6 +77,26 @@ def test_most_distances_are_skipped(d, k):
     assert source.assigner.n_scores < 0.3 * 30 * len(rows) * k
 
 
+@pytest.mark.parametrize(("d", "k"), [(191, 70), (200, 2), (257, 18), (600, 7)])
+def test_wide_rows_in_small_groups_follow_plain_lloyd(d, k):
+    rows = oracle.blobs(2101, d, 4, spread=1).round()
+    model = km.cluster(rows, init=rows[:k], tol=0, max_iter=5)
+    np.testing.assert_array_equal(model.labels, oracle.lloyd(rows, rows[:k], max_iter=5)[0])
+    np.testing.assert_array_equal(model.predict(rows), model.labels)
+
+
+def test_a_distant_jump_does_not_unsettle_rows_close_to_their_centers():
+    rows = oracle.blobs(4096, 2, 1, spread=0) + np.tile([[0, 0], [20, 0]], (2048, 1))
+    source = LocalSource(as_points(rows), threads=1)
+    source.assign(np.array([[0.0, 0], [20, 0], [0, 30]]))
+    n_scores = source.assigner.n_scores
+    assert source.assign(np.array([[0.0, 0], [20, 0], [0, -30]])).n_moved == 0
+    assert source.assigner.n_scores == n_scores
+    centers = np.array([[0.0, 0], [20, 0], [0, 1]])
+    source.assign(centers)
+    np.testing.assert_array_equal(source.labels, oracle.squared_distances(rows, centers).argmin(1))
+
+
 @pytest.mark.parametrize("budget", [0, 30_000, 100_000])
 def test_a_small_budget_for_bounds_changes_nothing(budget):
     rows = oracle.blobs(9000, 40, 30, spread=1)

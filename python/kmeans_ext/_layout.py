@@ -11,12 +11,20 @@ import numpy as np
 from ._arrays import Float64s, Int32s, Int64s
 from ._points import CALL_WORK, Points
 
-# Groups are a whole number of the screen's strips.
-STRIP = 16
+# Groups are a whole number of the screen's strips or, for wide rows, of its tiles.
+STRIP, TILE = 16, 4
+# From this many words, a packed row is scored where it lies, which makes small groups pay.
+WIDE_WORDS = 96
+# With fewer rows than this, sorting the centres into small groups costs more than it saves.
+SMALL_GROUP_ROWS = 2048
 # A group must hold about this many products, or listing its rows costs more than it saves.
 GROUP_WORK = 384
 # With less work than this for a whole row, one group is best.
 GROUPING_WORK = 2048
+# Few rows lie within half the gap between two centres if they have more columns than this.
+GAP_COLUMNS = 7
+# What measuring those gaps may cost, in products for each row.
+GAP_WORK = 4
 # Narrower rows gain nothing from int16, and wider ones would need too wide a margin.
 QUANTISED_COLUMNS = (8, 2**16)
 # Quantising a row that is scored only once pays from about this many products.
@@ -42,6 +50,8 @@ class Layout(NamedTuple):
     packed_blocks: int  # and those that keep their rows packed
     call_blocks: int
     quantised: bool
+    wide: bool
+    half_gaps: bool  # whether to measure how far apart the centres are, in each pass
 
 
 def bounds_budget(points: Points) -> int:
@@ -67,10 +77,8 @@ def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) ->
     quantised = is_quantised(points) and (budget > 0 or k * width >= QUANTISED_WORK)
     words = math.ceil(width / 2) if quantised else width
     packed_bytes = 0 if points.sparse else 4 * words
-    work = k * (words + 3)
-    wanted = work // GROUP_WORK if work > GROUPING_WORK else 1
-    n_groups = max(1, min(wanted, k // STRIP, budget // (4 * n) - 1))
-    group_size = STRIP * math.ceil(k / n_groups / STRIP)
+    wide = quantised and not points.sparse and words >= WIDE_WORDS
+    group_size = _group_size(n, k, words, budget, wide)
     n_groups = math.ceil(k / group_size)
 
     row_work = k * (width + 4)
@@ -96,7 +104,21 @@ def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) ->
         packed_blocks,
         min(n_blocks, call_blocks),
         quantised,
+        wide,
+        budget > 0 and points.n_columns <= GAP_COLUMNS and k * k * (width + 8) <= GAP_WORK * n,
     )
+
+
+def _group_size(n: int, k: int, words: int, budget: int, wide: bool) -> int:
+    work, affordable = k * (words + 3), budget // (4 * n) - 1
+    wanted = work // GROUP_WORK if work > GROUPING_WORK else 1
+    n_groups = max(1, min(wanted, k // STRIP, affordable))
+    size = STRIP * math.ceil(k / n_groups / STRIP)
+    if wide and n >= SMALL_GROUP_ROWS and min(wanted, affordable) > 1:
+        # Small groups leave half the budget for packed rows.
+        small = TILE * math.ceil(2 * k / affordable / TILE)
+        return small if small < STRIP else size
+    return size
 
 
 def order_centers(centers: Float64s, group_size: int) -> Int64s:
