@@ -126,7 +126,8 @@ cdef void rank_near_groups(const Job* job, Block* block, int n_unsure) noexcept 
         conclude_batch(job, block, &batch, rankings, at, n_unsure)
 
 
-cdef void assign_block(const Job* job, Block* block) noexcept nogil:
+cdef int assign_block(const Job* job, Block* block) noexcept nogil:
+    """Find the unsure rows' new labels, and return their number."""
     cdef bint warm = job.warm and block.upper != NULL
     cdef int n_unsure = loosen_bounds(job, block) if warm else list_all(block)
     if not block.is_packed:
@@ -141,9 +142,9 @@ cdef void assign_block(const Job* job, Block* block) noexcept nogil:
     else:
         rank_all_centers(job, block, n_unsure)
     settle_near_ties(job, block)
-    record_moves(block, n_unsure)
     if block.upper != NULL:
         store_bounds(job, block, n_unsure)
+    return n_unsure
 
 
 cdef inline Py_ssize_t packed_words(const Job* job) noexcept nogil:
@@ -186,6 +187,7 @@ cdef class Assigner:
 
     `labels` is filled in place; -1 stands for no label yet. After each `move_centers`, every
     row must be assigned once. The points are not kept, so each call passes the same rows again.
+    Each call lists the rows that changed label in `moves`; only a first pass can do without.
     """
 
     cdef Job job
@@ -196,16 +198,20 @@ cdef class Assigner:
     cdef int32_t[::1] labels
     cdef Py_ssize_t n_passes, first_block
     cdef const double* old_centers
+    cdef bint lists_moves
     cdef int32_t[:, ::1] moved, moved_from
     cdef int32_t[::1] n_moved
     cdef float[:, ::1] upper, packed, sizes
     cdef float[:, :, ::1] lower
     cdef double* steps
 
-    def __init__(self, points, frame, layout, int32_t[::1] labels, int threads):
+    def __init__(self, points, frame, layout, int32_t[::1] labels, moves, int threads):
         cdef Job* job = &self.job
         cdef Py_ssize_t k = len(layout.center_in)
         self.owner, self.labels, self.threads = [], labels, threads
+        self.lists_moves = moves is not None
+        if self.lists_moves:
+            self.moved, self.moved_from, self.n_moved = moves
         job.rows = describe_rows(points)
         job.screen = new_screen(self.owner, &job.rows, frame, layout.quantised, k)
         job.group_size, job.block_rows = layout.group_size, layout.block_rows
@@ -282,19 +288,11 @@ cdef class Assigner:
         self.n_passes += 1
         return n_failed == 0
 
-    def assign(
-        self, points, Py_ssize_t start, Py_ssize_t stop,
-        int32_t[:, ::1] moved, int32_t[:, ::1] moved_from, int32_t[::1] n_moved,  # out
-    ):
-        """Assign a range of rows that starts at a block. Return False if one is not finite.
-
-        For the range's block b, the rows moved[b, :n_moved[b]] (counted from the block's first)
-        changed label, from moved_from[b].
-        """
+    def assign(self, points, Py_ssize_t start, Py_ssize_t stop):
+        """Assign a range of rows that starts at a block. Return False if one is not finite."""
         cdef Py_ssize_t n_failed, block_rows = self.job.block_rows
         cdef Py_ssize_t n_blocks = (stop - start + block_rows - 1) // block_rows
         self.job.rows, self.first_block = describe_rows(points), start // block_rows
-        self.moved, self.moved_from, self.n_moved = moved, moved_from, n_moved
         with nogil:
             n_failed = run_tasks(<Task>Assigner.run_block, <void*>self, n_blocks, self.threads)
         return n_failed == 0
@@ -311,10 +309,14 @@ cdef class Assigner:
         block.is_packed = kept and self.n_passes > 1
         block.packed = &self.packed[at, 0] if kept else block.spare_packed
         block.sizes = <Size*>&self.sizes[at, 0] if kept else block.spare_sizes
-        block.moved, block.moved_from = &self.moved[b, 0], &self.moved_from[b, 0]
         block.failed = False
-        assign_block(&self.job, block)
-        self.n_moved[b] = block.n_moved
+        cdef int n_ranked = assign_block(&self.job, block)
+        if self.lists_moves:
+            self.n_moved[b] = record_moves(
+                block, n_ranked, &self.moved[b, 0], &self.moved_from[b, 0]
+            )
+        else:
+            memcpy(block.labels, block.new_labels, n_ranked * sizeof(int32_t))
         return block.failed
 
     def renumber(self, const int32_t[::1] new_number, reference):

@@ -67,9 +67,6 @@ cdef struct Block:
     float* packed
     Size* sizes
     bint is_packed
-    int32_t* moved
-    int32_t* moved_from
-    int n_moved
     bint failed                 # a row had no finite distance
     Py_ssize_t n_scores
     int32_t* unsure

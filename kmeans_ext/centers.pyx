@@ -22,6 +22,8 @@ from tasks cimport Task, run_tasks
 cdef enum:
     # Below this many values, starting threads costs more than it saves.
     THREADED_VALUES = 1 << 16
+    # A thread books this few sums in a copy, or threads would fight over their cache lines.
+    COPIED_BYTES = 1 << 15
 
 # The second word keeps 53 more bits, so a sum may shrink this much and still have plenty.
 cdef double WORN_SHARE = 2.0 ** -30
@@ -32,11 +34,13 @@ cdef struct Tally:
     int64_t members             # rows that pull on the centre
     double gain
     double peak_length, peak_weight
+    bint changed                # since the sum was last tidied
 
 
 cdef struct Ledger:
     Rows rows
     Centers centers             # values is NULL if the gain is not wanted
+    Py_ssize_t first            # the cluster that `sums` and `tallies` start at
     double* sums
     Tally* tallies
 
@@ -55,6 +59,7 @@ cdef void book_rows(
     cdef double weight
     cdef double* high
     cdef double* low
+    cdef Tally* tally
     cdef Row row
     for at in range(-ahead, count):
         if at + ahead < count:
@@ -64,13 +69,15 @@ cdef void book_rows(
         i, j, sign = first_row + entries[3 * at], entries[3 * at + 1], entries[3 * at + 2]
         row = read_row(&ledger.rows, i, buffer)
         weight = sign if ledger.rows.weights == NULL else sign * ledger.rows.weights[i]
-        ledger.tallies[j].size += sign
+        tally = ledger.tallies + (j - ledger.first)
+        tally.size += sign
         if weight == 0 or row.blank:
             continue
-        ledger.tallies[j].members += sign
+        tally.members += sign
+        tally.changed = True
         if ledger.centers.values != NULL:
-            ledger.tallies[j].gain -= weight * reference_distance(&row, &ledger.centers, j)
-        high = ledger.sums + 2 * j * (d + 1)
+            tally.gain -= weight * reference_distance(&row, &ledger.centers, j)
+        high = ledger.sums + 2 * (j - ledger.first) * (d + 1)
         low = high + d + 1
         add_exactly(high + d, low + d, weight)
         add_row(high, low, &row, weight)
@@ -92,6 +99,9 @@ cdef bint tidy_sum(void* context, Py_ssize_t j, int thread) noexcept nogil:
     cdef double* high = ledger.sums + 2 * j * (d + 1)
     cdef double* low = high + d + 1
     cdef double rest, length
+    if not tally.changed:
+        return False
+    tally.changed = False
     if tally.members == 0:
         memset(high, 0, 2 * (d + 1) * sizeof(double))
         tally.peak_length = tally.peak_weight = 0
@@ -106,83 +116,111 @@ cdef bint tidy_sum(void* context, Py_ssize_t j, int thread) noexcept nogil:
 
 @cython.final
 cdef class Bookkeeper:
-    """Keeps `sums` (K x 2 x columns + 1, zero at first) in step with the labels of some points."""
+    """Keeps some points' totals, all zero at first, in step with their labels.
+
+    `sums` is K x 2 x (columns + 1). `counts` holds each cluster's rows, and under them its members.
+    """
 
     cdef Ledger ledger
     cdef list owner
-    cdef int threads, block_rows
+    cdef int threads
     cdef Py_ssize_t k
     cdef double** buffers
     cdef int32_t** entries
-    # The call in hand.
-    cdef Py_ssize_t start
-    cdef int n_shares
+    cdef char** copies
+    cdef int64_t[:, ::1] counts
     cdef const int32_t[::1] labels, n_moved
     cdef const int32_t[:, ::1] moved, moved_from
+    # The call in hand.
+    cdef Py_ssize_t start, n_blocks
+    cdef int n_shares
 
-    def __init__(self, points, double[:, :, ::1] sums, int block_rows, int threads):
-        self.owner, self.k = [sums], sums.shape[0]
-        self.threads, self.block_rows = min(threads, self.k), block_rows
+    def __init__(
+        self, points, const int32_t[::1] labels, moves, double[:, :, ::1] sums,
+        int64_t[:, ::1] counts, int threads,
+    ):
+        self.owner, self.k, self.labels, self.counts = [sums], sums.shape[0], labels, counts
+        self.moved, self.moved_from, self.n_moved = moves
+        self.threads = min(threads, self.k)
         self.ledger.rows = describe_rows(points)
         self.ledger.sums = &sums[0, 0, 0]
         self.ledger.tallies = <Tally*>reserve_zeros(self.owner, self.k * sizeof(Tally))
         self.buffers = reserve_row_buffers(self.owner, &self.ledger.rows, self.threads, 1)
         self.entries = <int32_t**>reserve(self.owner, self.threads * sizeof(int32_t*))
+        self.copies = <char**>reserve(self.owner, self.threads * sizeof(char*))
         for thread in range(self.threads):
-            self.entries[thread] = <int32_t*>reserve(self.owner, 12 * (3 * block_rows + 1))
+            self.entries[thread] = <int32_t*>reserve(self.owner, 12 * (3 * self.moved.shape[1] + 1))
+            self.copies[thread] = <char*>reserve(self.owner, COPIED_BYTES)
 
-    def book(
-        self, points, Py_ssize_t start, const int32_t[::1] labels, const int32_t[:, ::1] moved,
-        const int32_t[:, ::1] moved_from, const int32_t[::1] n_moved, reference,
-    ):
-        """Book the moves that `Assigner.assign` listed, and return their number.
+    def book(self, points, Py_ssize_t start, Py_ssize_t stop, reference):
+        """Book the moves that `Assigner.assign` listed for these rows, and return their number.
 
         With `reference`, also add up what they took off the inertia.
         """
-        cdef Py_ssize_t b, n_moves = 0
-        for b in range(n_moved.shape[0]):
-            n_moves += n_moved[b]
+        cdef Py_ssize_t b, n_moves = 0, block_rows = self.moved.shape[1]
+        self.start, self.n_blocks = start, (stop - start + block_rows - 1) // block_rows
+        for b in range(self.n_blocks):
+            n_moves += self.n_moved[b]
         self.ledger.rows, self.ledger.centers.values = describe_rows(points), NULL
         if reference is not None:
             self.ledger.centers = describe_centers(reference)
-        self.start, self.labels = start, labels
-        self.moved, self.moved_from, self.n_moved = moved, moved_from, n_moved
         self.n_shares = threads_for(4 * n_moves * (self.ledger.rows.longest + 16), self.threads)
         with nogil:
             run_tasks(<Task>Bookkeeper.book_share, <void*>self, self.n_shares, self.threads)
         return n_moves
 
     cdef bint book_share(self, Py_ssize_t share, int thread) noexcept nogil:
+        cdef Py_ssize_t first = self.k * share // self.n_shares
+        cdef Py_ssize_t stop = self.k * (share + 1) // self.n_shares
+        cdef Py_ssize_t width = 2 * (self.ledger.rows.n_columns + 1)
+        cdef Py_ssize_t sum_bytes = (stop - first) * width * sizeof(double)
+        cdef Py_ssize_t tally_bytes = (stop - first) * sizeof(Tally)
+        cdef Ledger copy = self.ledger
+        if self.n_shares == 1 or sum_bytes + tally_bytes > COPIED_BYTES:
+            self.book_clusters(&self.ledger, first, stop, thread)
+            return False
+        copy.first = first
+        copy.sums = <double*>memcpy(self.copies[thread], copy.sums + first * width, sum_bytes)
+        copy.tallies = <Tally*>memcpy(
+            self.copies[thread] + sum_bytes, copy.tallies + first, tally_bytes
+        )
+        self.book_clusters(&copy, first, stop, thread)
+        memcpy(self.ledger.sums + first * width, copy.sums, sum_bytes)
+        memcpy(self.ledger.tallies + first, copy.tallies, tally_bytes)
+        return False
+
+    cdef void book_clusters(
+        self, const Ledger* ledger, int32_t first, int32_t stop, int thread
+    ) noexcept nogil:
         """Book the moves into and out of one range of clusters."""
-        cdef int32_t first = self.k * share // self.n_shares
-        cdef int32_t stop = self.k * (share + 1) // self.n_shares
         cdef int32_t* entries = self.entries[thread]
         cdef const int32_t* labels = &self.labels[self.start]
-        cdef Py_ssize_t b, n_blocks = self.n_moved.shape[0]
-        cdef int at, i, count = 0, block_rows = self.block_rows
-        for b in range(n_blocks):
+        cdef Py_ssize_t b
+        cdef int at, i, count = 0, block_rows = self.moved.shape[1]
+        for b in range(self.n_blocks):
             for at in range(self.n_moved[b]):
                 i = b * block_rows + self.moved[b, at]
                 count = add_entry(entries, count, i, self.moved_from[b, at], -1, first, stop)
                 count = add_entry(entries, count, i, labels[i], 1, first, stop)
-            if count > block_rows or b == n_blocks - 1:  # long lists let rows be fetched ahead
-                book_rows(&self.ledger, self.start, entries, count, self.buffers[thread])
+            if count > block_rows or b == self.n_blocks - 1:  # long lists let rows be fetched ahead
+                book_rows(ledger, self.start, entries, count, self.buffers[thread])
                 count = 0
-        return False
 
-    def close(self, int64_t[::1] sizes, int64_t[::1] members):  # out
+    def close(self):
         """End a pass. Return its gain, and whether cancellation has worn out a sum."""
-        cdef Py_ssize_t j, n_worn, n_values = self.k * self.ledger.rows.n_columns
+        cdef Py_ssize_t j, n_worn, n_changed = 0
         cdef double gain = 0
         cdef Tally* tallies = self.ledger.tallies
-        with nogil:
-            n_worn = run_tasks(
-                tidy_sum, &self.ledger, self.k, threads_for(n_values, self.threads)
-            )
         for j in range(self.k):
-            sizes[j], members[j] = tallies[j].size, tallies[j].members
+            self.counts[0, j], self.counts[1, j] = tallies[j].size, tallies[j].members
             gain += tallies[j].gain
             tallies[j].gain = 0
+            n_changed += tallies[j].changed
+        with nogil:
+            n_worn = run_tasks(
+                tidy_sum, &self.ledger, self.k,
+                threads_for(n_changed * self.ledger.rows.n_columns, self.threads),
+            )
         return gain, n_worn > 0
 
     def reorder(self, const int64_t[::1] order):

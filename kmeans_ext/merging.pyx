@@ -3,6 +3,9 @@
 Once centre j is linked, and until it is merged away (its weight is then 0):
 
     costs[j] = the least cost of merging j, which it has with partners[j]
+
+A merged centre is never cheaper to join than both its parts were. So when j's partner is merged,
+costs[j] still bounds its cost from below, and j is linked again only once that bound is the least.
 """
 
 cimport cython
@@ -11,6 +14,9 @@ from libc.math cimport INFINITY
 from memory cimport reserve
 from rows cimport dense_distance
 from tasks cimport Task, run_tasks
+
+cdef enum:
+    STALE = -1              # as a partner
 
 # With fewer products in a call, starting threads costs more than it saves.
 cdef Py_ssize_t THREADED_WORK = 1 << 18
@@ -56,21 +62,27 @@ cdef class Merger:
             )
         return min([self.costs[j] for j in range(start, stop)])
 
+    cdef Py_ssize_t cheapest(self) noexcept nogil:
+        cdef Py_ssize_t j, a = -1
+        for j in range(self.centers.shape[0]):
+            if self.weights[j] > 0 and (a < 0 or self.costs[j] < self.costs[a]):
+                a = j
+        return a
+
     def merge(self):
         """Make one merge. All centres must be linked, and two must be left."""
-        cdef Py_ssize_t j, c, b, a = -1
+        cdef Py_ssize_t j, c, a, b
         cdef double share
         with nogil:
-            for j in range(self.centers.shape[0]):
-                if self.weights[j] > 0 and (a < 0 or self.costs[j] < self.costs[a]):
-                    a = j
+            self.first, a = 0, self.cheapest()
+            while self.partners[a] == STALE:
+                self.link_one(a, 0)
+                a = self.cheapest()
             b = self.partners[a]
             share = self.weights[b] / (self.weights[a] + self.weights[b])
             for c in range(self.centers.shape[1]):
                 self.centers[a, c] += share * (self.centers[b, c] - self.centers[a, c])
             self.weights[a], self.weights[b] = self.weights[a] + self.weights[b], 0
-            # A merged centre is never cheaper to join than both its parts were.
-            self.first = 0
             for j in range(self.centers.shape[0]):
-                if self.weights[j] > 0 and (self.partners[j] == a or self.partners[j] == b):
-                    self.link_one(j, 0)
+                if self.partners[j] == a or self.partners[j] == b:
+                    self.partners[j] = STALE

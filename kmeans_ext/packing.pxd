@@ -12,11 +12,11 @@ from libc.math cimport INFINITY, ldexp, sqrt
 from libc.stdint cimport int32_t
 
 from lanes cimport (
-    LANES, add, divide, dot_pairs, if_less, int_lanes, lanes, load, load_offsets, load_some, mul,
-    mul_add, root, splat, store, sub, to_pairs, total, total_ints, totals, zero_ints
+    LANES, add, divide, dot_pairs, if_less, int_lanes, lanes, load, load_columns, load_offsets,
+    load_some, mul, mul_add, root, splat, store, sub, to_pairs, total, total_ints, totals, zero_ints
 )
-from memory cimport reserve_zeros, round_up
-from rows cimport Row, Rows, dense_distance, prefetch_row, read_row, rows_ahead
+from memory cimport reserve, reserve_zeros, round_up
+from rows cimport Row, Rows, dense_distance, is_contiguous, prefetch_row, read_row, rows_ahead
 
 
 cdef enum:
@@ -26,6 +26,7 @@ cdef enum:
     # As powers of two: squares of scaled rows and centres stay far inside float32's range.
     WILD_ROW = 50
     WILD_CENTER = 55
+    NARROW = 7              # rows of up to this many columns are packed LANES at a time
 
 
 cdef enum Form:
@@ -46,6 +47,8 @@ cdef struct Screen:
     Py_ssize_t stride       # and from one centre to the next, in whole vectors
     double* origin
     float* single_origin
+    double* run_origin      # the origin LANES times over, if rows are NARROW
+    float* single_run_origin
     double scale
     float step_margin       # in distance, per unit of the row's step
     float norm_margin       # in score, per unit of the row's squared length
@@ -67,6 +70,10 @@ cdef inline Screen new_screen(
     screen.single_origin = <float*>reserve_zeros(owner, padded * sizeof(float))
     for c in range(d):
         screen.single_origin[c] = screen.origin[c] = origin[c]
+    screen.run_origin = <double*>reserve(owner, NARROW * LANES * sizeof(double))
+    screen.single_run_origin = <float*>reserve(owner, NARROW * LANES * sizeof(float))
+    for c in range(d * LANES if d <= NARROW else 0):
+        screen.single_run_origin[c] = screen.run_origin[c] = origin[c % d]
     if rows.sparse:
         screen.form, screen.n_words = SPARSE, 0
         # Float64 cancellation, in the score and in the reference alike.
@@ -155,6 +162,42 @@ cdef inline float quantise(
     return total_ints(squares) * step * step
 
 
+cdef inline void pack_narrow_rows(
+    const Screen* screen, const Rows* rows, Py_ssize_t first_row, int n_rows,
+    float* packed, Size* sizes,  # out
+) noexcept nogil:
+    """Pack each LANES rows that lie back to back as if they were one long row."""
+    cdef Screen run = screen[0]
+    cdef int32_t starts[LANES]
+    cdef float norms[LANES]
+    cdef float steps[LANES]
+    cdef float inverses[LANES]
+    cdef lanes columns[NARROW + 1]
+    cdef lanes squares
+    cdef const char* values
+    cdef int at, lane, c, d = screen.n_columns
+    run.n_columns = d * LANES
+    run.origin, run.single_origin = screen.run_origin, screen.single_run_origin
+    for at from 0 <= at < n_rows by LANES:
+        values = rows.data + (first_row + at) * rows.row_stride
+        if rows.item_size == 4:
+            write_offsets(&run, <const float*>values, run.scale, packed + at * d)
+        else:
+            write_offsets(&run, <const double*>values, run.scale, packed + at * d)
+    for lane in range(LANES):
+        starts[lane] = lane * d
+    for at from 0 <= at < n_rows by LANES:
+        for c in range(0, d, 4):
+            load_columns(packed + at * d + c, starts, columns + c)
+        squares = splat(0)
+        for c in range(d):
+            squares = mul_add(columns[c], columns[c], squares)
+        store(norms, squares)
+        choose_steps(norms, WILD_ROW, steps, inverses)
+        for lane in range(LANES):
+            sizes[at + lane] = Size(norms[lane], steps[lane])
+
+
 cdef inline void pack_rows(
     const Screen* shared_screen, const Rows* shared_rows, Py_ssize_t first_row,
     const int32_t* members, int n_members, double* buffer, float* offsets,
@@ -169,14 +212,17 @@ cdef inline void pack_rows(
     cdef float norms[LANES]
     cdef float steps[LANES]
     cdef float inverses[LANES]
-    cdef int at, lane, count, i, ahead = rows_ahead(&rows)
+    cdef int at, lane, count, i, n_done = 0, ahead = rows_ahead(&rows)
     cdef bint scattered = n_members and members[n_members - 1] >= n_members
     cdef float* target
     cdef Row row
     cdef lanes squares[LANES]
     for lane in range(LANES):
         squares[lane] = splat(0)
-    for at from 0 <= at < n_members by LANES:
+    if screen.form == FLOATS and screen.n_columns <= NARROW and is_contiguous(&rows):
+        n_done = 0 if scattered else n_members & -LANES
+        pack_narrow_rows(&screen, &rows, first_row, n_done, packed, sizes)
+    for at from n_done <= at < n_members by LANES:
         count = min(LANES, n_members - at)
         for lane in range(count):
             if scattered:

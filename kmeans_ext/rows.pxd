@@ -116,6 +116,10 @@ cdef inline Centers describe_centers(object reference):
     return centers
 
 
+cdef inline bint is_contiguous(const Rows* rows) noexcept nogil:
+    return rows.in_place and rows.row_stride == rows.n_columns * rows.item_size
+
+
 cdef inline Py_ssize_t row_room(const Rows* rows) noexcept nogil:
     """The doubles that `read_row` needs."""
     return (1 + rows.sparse) * rows.longest

@@ -99,8 +99,10 @@ cdef inline void conclude_batch(
                 queue_contenders(job, block, at + lane, cutoff[lane])
 
 
-cdef inline void record_moves(Block* block, int n_unsure) noexcept nogil:
-    """Write the labels that changed, and list those rows."""
+cdef inline int record_moves(
+    Block* block, int n_unsure, int32_t* moved, int32_t* moved_from  # out
+) noexcept nogil:
+    """Write the labels that changed, list those rows, and return their number."""
     cdef int32_t* changed = block.members
     cdef int at, i, count = 0
     for at from 0 <= at < n_unsure by LANES:
@@ -111,6 +113,6 @@ cdef inline void record_moves(Block* block, int n_unsure) noexcept nogil:
         count -= 1
     for at in range(count):
         i = block.unsure[changed[at]]
-        block.moved[at], block.moved_from[at] = i, block.labels[i]
+        moved[at], moved_from[at] = i, block.labels[i]
         block.labels[i] = block.new_labels[changed[at]]
-    block.n_moved = count
+    return count

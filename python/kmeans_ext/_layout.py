@@ -25,6 +25,8 @@ GROUPING_WORK = 2048
 GAP_COLUMNS = 7
 # What measuring those gaps may cost, in products for each row.
 GAP_WORK = 4
+# With fewer rows, or fewer products a group, making groups of neighbours costs more than it saves.
+ORDERED_ROWS, ORDERED_WORK = 1024, 2**21
 # Narrower rows gain nothing from int16, and wider ones would need too wide a margin.
 QUANTISED_COLUMNS = (8, 2**16)
 # Quantising a row that is scored only once pays from about this many products.
@@ -52,6 +54,11 @@ class Layout(NamedTuple):
     quantised: bool
     wide: bool
     half_gaps: bool  # whether to measure how far apart the centres are, in each pass
+
+    def calls(self, n_rows: int) -> list[tuple[int, int]]:
+        """The range of rows for each kernel call."""
+        step = self.call_blocks * self.block_rows
+        return [(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
 def bounds_budget(points: Points) -> int:
@@ -96,8 +103,10 @@ def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) ->
     packed_blocks = min(bounded_blocks, spare // ((packed_bytes + 8) * block_rows + 256))
     call_rows = min(2 * threads * CALL_WORK // row_work, CALL_BYTES // (points.row_bytes + 8))
     call_blocks = max(threads, call_rows // block_rows // threads * threads)
+    ordered = n * group_size * (words + 3) >= ORDERED_WORK and n >= ORDERED_ROWS
+    order = order_centers(centers, group_size) if ordered else np.arange(k)
     return Layout(
-        order_centers(centers, group_size).astype(np.int32),
+        order.astype(np.int32),
         group_size,
         block_rows,
         bounded_blocks,

@@ -35,9 +35,8 @@ def lloyd(
     gain, settled = math.inf, False
     for n_iter in range(1, max_iter + 1):
         filled = _fill_empty_clusters(source, totals) if totals.n_empty else None
-        exhausted = filled is None and totals.n_empty > 0
         if filled is None and settled:
-            return Fit(centers, totals, n_iter, True, exhausted)
+            return Fit(centers, totals, n_iter, True, totals.n_empty > 0)
         centers, drop = move_centers(source, filled or totals, centers)
         totals = source.assign(centers, gain=tracked)
         source.reporter.report(phase, n_iter, max_iter)

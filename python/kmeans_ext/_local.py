@@ -1,35 +1,31 @@
 """The row source for rows that this process can read: dense, memory-mapped or sparse."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from . import _cpu
 from ._arrays import Float64s, Int32s, Int64s
 from ._kernels import sampling
-from ._layout import Layout, bounds_budget, plan_layout
+from ._layout import bounds_budget, plan_layout
 from ._points import Frame, Points, Reference, center_dtype
 from ._progress import SILENT, Reporter
 from ._source import Measure, Picks, Priority, RowSource, Totals, join_measures, top_picks
 
 
-class Moves:
-    """Room for the rows that change label in one call, block by block."""
+class Moves(NamedTuple):
+    """The rows that changed label in one call, block by block."""
 
-    def __init__(self, layout: Layout, n_rows: int) -> None:
-        self.block_rows = step = layout.block_rows
-        shape = layout.call_blocks, step
-        self.rows, self.origins = np.empty(shape, np.int32), np.empty(shape, np.int32)
-        counts, call_rows = np.empty(layout.call_blocks, np.int32), layout.call_blocks * step
-        # Each call's range of rows, and its blocks' counts.
-        self.calls = [
-            (start, min(start + call_rows, n_rows), counts[: -((start - n_rows) // step)])
-            for start in range(0, n_rows, call_rows)
-        ]
+    rows: Int32s  # rows[b, :counts[b]], counted from block b's first
+    origins: Int32s  # their former labels
+    counts: Int32s
 
 
 class LocalSource(RowSource):
     assigner: "_cpu.assign.Assigner"
     _keeper: "_cpu.centers.Bookkeeper"
     _moves: Moves
+    _totals: Totals
 
     def __init__(
         self, points: Points, threads: int, reporter: Reporter = SILENT, budget: int | None = None
@@ -54,67 +50,65 @@ class LocalSource(RowSource):
             self._start(self._reference.values, 0 if once else self._budget)
         if not self.assigner.move_centers(self._reference):
             self.points.refuse_values()
-        moves, n_moved = self._moves, 0
-        measured = self._reference if gain else None
-        for start, stop, counts in moves.calls:
-            if not self.assigner.assign(
-                self.points, start, stop, moves.rows, moves.origins, counts
-            ):
+        n_moved, measured = 0, self._reference if gain else None
+        for start, stop in self._calls:
+            if not self.assigner.assign(self.points, start, stop):
                 self.points.refuse_values()
-            n_moved += self._keeper.book(
-                self.points, start, self.labels, moves.rows, moves.origins, counts, measured
-            )
+            n_moved += self._keeper.book(self.points, start, stop, measured)
             self.reporter.pulse()
-        sizes, members = np.empty(self._k, np.int64), np.empty(self._k, np.int64)
-        gained, worn = self._keeper.close(sizes, members)
+        gained, worn = self._keeper.close()
         if worn:
-            self._sums, self._keeper = self._recount()
-            self._keeper.close(sizes, members)
-        return Totals(self._sums, sizes, members, n_moved, gained)
+            self._totals, self._keeper = self._recount()
+        sums, sizes, members, _, _ = self._totals
+        return Totals(sums, sizes, members, n_moved, gained)
 
     def _start(self, centers: Float64s, budget: int) -> None:
         if self._k:
-            del self.assigner, self._keeper, self._sums  # so that two sets never coexist
+            del self.assigner, self._keeper, self._totals  # so that two sets never coexist
         self._k = len(centers)
         layout = plan_layout(self.points, centers, budget, self.threads)
+        self._calls, shape = layout.calls(self.n_rows), (layout.call_blocks, layout.block_rows)
+        self._moves = Moves(
+            np.empty(shape, np.int32), np.empty(shape, np.int32), np.empty(shape[0], np.int32)
+        )
         self.labels.fill(-1)
         self.assigner = _cpu.assign.Assigner(
-            self.points, self.frame, layout, self.labels, self.threads
+            self.points, self.frame, layout, self.labels, self._moves, self.threads
         )
-        self._moves = Moves(layout, self.n_rows)
-        self._sums, self._keeper = self._empty_books()
+        self._totals, self._keeper = self._empty_books()
 
-    def _empty_books(self) -> tuple[Float64s, "_cpu.centers.Bookkeeper"]:
-        sums = np.zeros((self._k, 2, self.n_columns + 1))
-        block_rows = self._moves.block_rows
-        threads = self.threads if self.n_rows > block_rows else 1
-        return sums, _cpu.centers.Bookkeeper(self.points, sums, block_rows, threads)
+    def _empty_books(self) -> tuple[Totals, "_cpu.centers.Bookkeeper"]:
+        """Totals, and the keeper that writes to them."""
+        sums, counts = np.zeros((self._k, 2, self.n_columns + 1)), np.zeros((2, self._k), np.int64)
+        threads = self.threads if self.n_rows > self._moves.rows.shape[1] else 1
+        keeper = _cpu.centers.Bookkeeper(
+            self.points, self.labels, self._moves, sums, counts, threads
+        )
+        return Totals(sums, counts[0], counts[1], 0, 0.0), keeper
 
-    def _recount(self) -> tuple[Float64s, "_cpu.centers.Bookkeeper"]:
+    def _recount(self) -> tuple[Totals, "_cpu.centers.Bookkeeper"]:
         """Sum all rows afresh, as if each had just got its first label."""
-        sums, keeper = self._empty_books()
-        moves = self._moves
-        moves.rows[:], moves.origins[:] = np.arange(moves.block_rows), -1
-        for start, stop, counts in moves.calls:
-            counts[:] = np.minimum(
-                moves.block_rows, stop - np.arange(start, stop, moves.block_rows)
-            )
-            keeper.book(self.points, start, self.labels, moves.rows, moves.origins, counts, None)
-        return sums, keeper
+        totals, keeper = self._empty_books()
+        rows, origins, counts = self._moves
+        block_rows = rows.shape[1]
+        rows[:], origins[:] = np.arange(block_rows), -1
+        for start, stop in self._calls:
+            counts[:] = np.clip(stop - start - block_rows * np.arange(len(counts)), 0, block_rows)
+            keeper.book(self.points, start, stop, None)
+        keeper.close()
+        return totals, keeper
 
     def totals_if(self, rows: Int64s, clusters: Int32s) -> Totals:
         actual, self.labels[rows] = self.labels[rows], clusters
-        sums, keeper = self._recount()
+        totals, _ = self._recount()
         self.labels[rows] = actual
-        sizes, members = np.empty(self._k, np.int64), np.empty(self._k, np.int64)
-        keeper.close(sizes, members)
-        return Totals(sums, sizes, members, len(rows), 0.0)
+        return totals._replace(n_moved=len(rows))
 
     def renumber(self, order: Int64s) -> None:
         values, norms = self._reference.values, self._reference.norms
         self._reference = Reference(values[order], None if norms is None else norms[order])
         self.assigner.renumber(order.argsort().astype(np.int32), self._reference)
-        self._sums[:] = self._sums[order]
+        self._totals.sums[:] = self._totals.sums[order]
         self._keeper.reorder(order)
 
     def _own_distances(

@@ -7,7 +7,6 @@ import numpy as np
 from . import _cpu
 from ._arrays import Float64s, Floats, Int32s
 from ._layout import plan_layout
-from ._local import Moves
 from ._points import Points, Reference
 
 # Packing the centres for the screen costs about as much as measuring this many rows outright.
@@ -18,18 +17,17 @@ FEW_PRODUCTS = 2**16
 
 def nearest_labels(points: Points, reference: Reference, threads: int) -> Int32s:
     n, k = points.n_rows, len(reference.values)
-    labels = np.zeros(n, np.int32)
+    labels = np.empty(n, np.int32)
     if n <= FEW_ROWS or n * k * (points.mean_row + 16) <= FEW_PRODUCTS:
         if not _cpu.measure.nearest_outright(points, reference, labels):
             points.refuse_values()
         return labels
     layout = plan_layout(points, reference.values, 0, threads)
-    assigner = _cpu.assign.Assigner(points, points.frame(), layout, labels, threads)
+    assigner = _cpu.assign.Assigner(points, points.frame(), layout, labels, None, threads)
     if not assigner.move_centers(reference):
         points.refuse_values()
-    moves = Moves(layout, n)
-    for start, stop, counts in moves.calls:
-        if not assigner.assign(points, start, stop, moves.rows, moves.origins, counts):
+    for start, stop in layout.calls(n):
+        if not assigner.assign(points, start, stop):
             points.refuse_values()
     return labels
 

@@ -34,16 +34,16 @@ class Reporter:
         self._progress = progress
         self._due = time.monotonic() + BAR_DELAY
         self._bar: Any = None
-        self._step = Step("seeding", 0, None)
+        self._step: tuple[str, int, int | None] = "seeding", 0, None
         if progress is True:
             self._open_bar()
 
     def report(self, phase: str, done: int, total: int | None = None) -> None:
         if self._progress is False:
             return
-        self._step = Step(phase, done, total)
+        self._step = phase, done, total
         if callable(self._progress):
-            self._progress(self._step)
+            self._progress(Step(phase, done, total))
         self.pulse()
 
     def pulse(self) -> None:
@@ -54,9 +54,9 @@ class Reporter:
                 with suppress(ImportError):
                     self._open_bar()
         if self._bar is not None:
-            self._bar.set_description_str(self._step.phase, refresh=False)
-            self._bar.total = self._step.total
-            self._bar.update(self._step.done - self._bar.n)
+            phase, done, self._bar.total = self._step
+            self._bar.set_description_str(phase, refresh=False)
+            self._bar.update(done - self._bar.n)
 
     def _open_bar(self) -> None:
         with needs_extra("progress", "a progress bar"):

@@ -1,22 +1,22 @@
 from typing import final
 
 from .._arrays import Float64s, Int32s, Int64s
+from .._local import Moves
 from .._points import Points, Reference
 
 @final
 class Bookkeeper:
-    def __init__(self, points: Points, sums: Float64s, block_rows: int, threads: int) -> None: ...
-    def book(
+    def __init__(
         self,
         points: Points,
-        start: int,
         labels: Int32s,
-        moved: Int32s,
-        moved_from: Int32s,
-        n_moved: Int32s,
-        reference: Reference | None,
-    ) -> int: ...
-    def close(self, sizes: Int64s, members: Int64s) -> tuple[float, bool]: ...
+        moves: Moves,
+        sums: Float64s,
+        counts: Int64s,
+        threads: int,
+    ) -> None: ...
+    def book(self, points: Points, start: int, stop: int, reference: Reference | None) -> int: ...
+    def close(self) -> tuple[float, bool]: ...
     def reorder(self, order: Int64s) -> None: ...
 
 def add_sums(sums: Float64s, other: Float64s) -> None: ...
