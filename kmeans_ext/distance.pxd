@@ -98,25 +98,32 @@ cdef inline lanes pairs_score(
     )
 
 
+cdef inline void accumulate_word(
+    const lanes* words, const float* centers, Py_ssize_t stride, int width, partial_sum* sums
+) noexcept nogil:
+    cdef lanes center, low = load_once(words), high = load_once(words + 1)
+    cdef int t
+    for t in range(width):
+        center = splat_word(centers + t * stride)
+        sums[2 * t] = accumulate(low, center, sums[2 * t])
+        sums[2 * t + 1] = accumulate(high, center, sums[2 * t + 1])
+
+
 cdef inline void score_tile(
     const Screen* screen, const Batch* batch, Py_ssize_t slot, int width, Py_ssize_t n_words,
     partial_sum zero, lanes* scores,
 ) noexcept nogil:
     """`width` is a constant at each call, so the sums stay in registers."""
     cdef partial_sum sums[2 * TILE]
-    cdef lanes low, high, center
     cdef const lanes* words = batch.words
     cdef Py_ssize_t w, stride = round_up(n_words, LANES)
     cdef const float* centers = screen.centers + slot * stride
     cdef int t
     for t in range(2 * width):
         sums[t] = zero
-    for w in range(n_words):
-        low, high = load_once(words + 2 * w), load_once(words + 2 * w + 1)
-        for t in range(width):
-            center = splat_word(centers + t * stride + w)
-            sums[2 * t] = accumulate(low, center, sums[2 * t])
-            sums[2 * t + 1] = accumulate(high, center, sums[2 * t + 1])
+    accumulate_word(words, centers, stride, width, &sums[0])  # apart, so that the zeros cost nothing
+    for w in range(1, n_words):
+        accumulate_word(words + 2 * w, centers + w, stride, width, &sums[0])
     for t in range(2 * width):
         if partial_sum is lanes:
             scores[t] = sums[t]

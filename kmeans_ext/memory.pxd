@@ -29,10 +29,10 @@ cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t step) noexcept nogi
 
 cdef inline void prefetch_bytes(const void* start, Py_ssize_t n_bytes) noexcept nogil:
     """Ask for up to a page; the processor follows longer runs by itself."""
-    cdef Py_ssize_t at
-    prefetch(start)
-    for at from CACHE_LINE <= at < min(n_bytes, 4096) by CACHE_LINE:
+    cdef Py_ssize_t at, last = min(n_bytes, 4096) - 1
+    for at from 0 <= at < last by CACHE_LINE:
         prefetch(<const char*>start + at)
+    prefetch(<const char*>start + last)  # a run that starts within a line reaches one more
 
 
 cdef inline void* reserve(list owner, Py_ssize_t n_bytes) except NULL:

@@ -33,7 +33,8 @@ QUANTISED_COLUMNS = (8, 2**16)
 QUANTISED_WORK = 512
 # A block's packed rows stay in the second-level cache.
 BLOCK_BYTES = 384 * 2**10
-MAX_BLOCK_ROWS = 2048
+# Not a power of two, which would put all of a row's bounds in one cache set.
+MAX_BLOCK_ROWS = 2016
 # A smaller job is not split: a thread that has to wait for a core costs far more than it saves.
 THREAD_WORK = 2**21
 # Rows that moved are read again for the sums, so a call's rows should fit the last-level cache.
