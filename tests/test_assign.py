@@ -1,9 +1,14 @@
+from contextlib import nullcontext
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 
 import kmeans_ext as km
 import oracle
+from kmeans_ext import _layout
 from kmeans_ext._inputs import as_points
 from kmeans_ext._lloyd import move_centers
 from kmeans_ext._local import LocalSource
@@ -21,10 +26,18 @@ def iterations(rows, start, count, **options):
         centers, _ = move_centers(source, totals, centers)
 
 
-@given(problems())
-def test_follows_plain_lloyd(problem):
+def planning(eager):
+    """With `eager`, small problems get the strategies that only pay on large ones."""
+    limits = {"SMALL_GROUP_ROWS": 0, "ORDERED_ROWS": 0, "ORDERED_WORK": 0, "GAP_WORK": 10**9}
+    limits |= {"WIDE_WORDS": 8, "GROUPING_WORK": 0, "GROUP_WORK": 32}
+    return mock.patch.multiple(_layout, **limits) if eager else nullcontext()
+
+
+@given(problems(), st.booleans())
+def test_follows_plain_lloyd(problem, eager):
     rows, start, weights = problem
-    model = km.cluster(rows, init=start, weights=weights, tol=0, max_iter=8)
+    with planning(eager):
+        model = km.cluster(rows, init=start, weights=weights, tol=0, max_iter=8)
     labels, centers, n_iter = oracle.lloyd(rows, start, weights, max_iter=8)
     if model.k < len(start):
         assert model.inertia == 0 or model.k == len(set(labels))
@@ -34,15 +47,16 @@ def test_follows_plain_lloyd(problem):
     assert model.n_iter == n_iter
 
 
-@given(problems())
-def test_bounds_really_bound(problem):
-    for source, centers in iterations(problem.rows, problem.start, 5):
-        upper, lower, group_of = source.assigner.bounds()
-        distances = np.sqrt(oracle.squared_distances(problem.rows, centers))
-        own = np.arange(source.n_rows), source.labels
-        assert (upper >= distances[own]).all()
-        distances[own] = np.inf
-        assert (lower[:, group_of] <= distances).all()
+@given(problems(), st.booleans())
+def test_bounds_really_bound(problem, eager):
+    with planning(eager):
+        for source, centers in iterations(problem.rows, problem.start, 5):
+            upper, lower, group_of = source.assigner.bounds()
+            distances = np.sqrt(oracle.squared_distances(problem.rows, centers))
+            own = np.arange(source.n_rows), source.labels
+            assert (upper >= distances[own]).all()
+            distances[own] = np.inf
+            assert (lower[:, group_of] <= distances).all()
 
 
 @given(problems())
