@@ -18,7 +18,7 @@ from bounds cimport (
 )
 from distance cimport BATCH, Batch, batch_bytes, least_distance, load_sizes, load_words
 from lanes cimport LANES, add, lanes, load_columns, splat, store, store_columns
-from memory cimport CACHE_LINE, address_of, prefetch_bytes, reserve, reserve_zeros
+from memory cimport address_of, prefetch_bytes, reserve, reserve_zeros
 from packing cimport STRIP, Size, new_screen, pack_center, pack_rows, reserve_offsets
 from ranking cimport KEPT_SLOTS, Ranking, empty_ranking, merge_groups, rank_slots
 from rows cimport Centers, dense_distance, describe_centers, describe_rows, reserve_row_buffers
@@ -152,11 +152,13 @@ cdef inline Py_ssize_t packed_words(const Job* job) noexcept nogil:
     return job.block_rows * job.screen.n_words + BATCH
 
 
-cdef object aligned_floats(Py_ssize_t n_rows, Py_ssize_t n_columns):
-    """An empty array that starts on a cache line. NumPy asks for huge pages, unlike `reserve`."""
-    room = np.empty(n_rows * n_columns + CACHE_LINE, np.float32)
-    cdef Py_ssize_t start = -<size_t>address_of(room) % CACHE_LINE // sizeof(float)
-    return room[start:start + n_rows * n_columns].reshape(n_rows, n_columns)
+cdef inline Py_ssize_t stored_words(const Job* job) noexcept nogil:
+    """The room for a block's packed rows and their sizes."""
+    return packed_words(job) + 2 * job.block_rows + BATCH
+
+
+cdef inline Py_ssize_t bound_words(const Job* job) noexcept nogil:
+    return (1 + job.n_groups) * job.block_rows
 
 
 cdef Block* new_block(list owner, const Job* job, Py_ssize_t n_centers, double* buffer) except NULL:
@@ -172,8 +174,7 @@ cdef Block* new_block(list owner, const Job* job, Py_ssize_t n_centers, double* 
     block.new_lower = <float*>reserve(owner, per_row)
     block.contenders = <Contender*>reserve(owner, (QUEUE_LENGTH + n_centers) * sizeof(Contender))
     block.rankings = <float*>reserve(owner, 4 * per_row)
-    block.spare_sizes = <Size*>reserve(owner, 2 * per_row)
-    block.spare_packed = <float*>reserve(owner, 4 * packed_words(job))
+    block.spare_packed = <float*>reserve(owner, 4 * stored_words(job))
     block.words = <lanes*>reserve(owner, batch_bytes(&job.screen))
     block.scores = <lanes*>reserve(owner, 4 * BATCH * (min(n_centers, KEPT_SLOTS) + STRIP))
     block.offsets = reserve_offsets(owner, &job.screen)
@@ -201,8 +202,11 @@ cdef class Assigner:
     cdef bint lists_moves
     cdef int32_t[:, ::1] moved, moved_from
     cdef int32_t[::1] n_moved
-    cdef float[:, ::1] upper, packed, sizes
-    cdef float[:, :, ::1] lower
+    # For each of the leading blocks: its upper bounds, then each group's lower bounds.
+    cdef float* stored_bounds
+    # For each of the leading blocks: its packed rows, then their sizes.
+    cdef float* stored_rows
+    cdef Py_ssize_t bounded_blocks, packed_blocks
     cdef double* steps
 
     def __init__(self, points, frame, layout, int32_t[::1] labels, moves, int threads):
@@ -226,10 +230,11 @@ cdef class Assigner:
         job.centers.count = k
         memcpy(job.center_in, address_of(layout.center_in), k * sizeof(int32_t))
         self.index_slots()
-        self.upper = np.zeros((layout.bounded_blocks, job.block_rows), np.float32)
-        self.lower = np.zeros((layout.bounded_blocks, job.n_groups, job.block_rows), np.float32)
-        self.packed = aligned_floats(layout.packed_blocks, packed_words(job))
-        self.sizes = np.empty((layout.packed_blocks, 2 * (job.block_rows + 1)), np.float32)
+        self.bounded_blocks, self.packed_blocks = layout.bounded_blocks, layout.packed_blocks
+        self.stored_bounds = <float*>reserve_zeros(
+            self.owner, 4 * self.bounded_blocks * bound_words(job)
+        )
+        self.stored_rows = <float*>reserve(self.owner, 4 * self.packed_blocks * stored_words(job))
         cdef double** buffers = reserve_row_buffers(self.owner, &job.rows, threads, 1)
         self.blocks = <Block**>reserve(self.owner, threads * sizeof(Block*))
         for thread in range(threads):
@@ -298,19 +303,20 @@ cdef class Assigner:
         return n_failed == 0
 
     cdef bint run_block(self, Py_ssize_t b, int thread) noexcept nogil:
+        cdef const Job* job = &self.job
         cdef Block* block = self.blocks[thread]
         cdef Py_ssize_t at = self.first_block + b
-        cdef bint bounded = at < self.upper.shape[0], kept = at < self.packed.shape[0]
-        block.first_row = at * self.job.block_rows
-        block.n_rows = min(self.job.block_rows, self.job.rows.n_rows - block.first_row)
+        cdef bint bounded = at < self.bounded_blocks, kept = at < self.packed_blocks
+        block.first_row = at * job.block_rows
+        block.n_rows = min(job.block_rows, job.rows.n_rows - block.first_row)
         block.labels = &self.labels[block.first_row]
-        block.upper = &self.upper[at, 0] if bounded else NULL
-        block.lower = &self.lower[at, 0, 0] if bounded else NULL
+        block.upper = self.stored_bounds + at * bound_words(job) if bounded else NULL
+        block.lower = block.upper + job.block_rows if bounded else NULL
         block.is_packed = kept and self.n_passes > 1
-        block.packed = &self.packed[at, 0] if kept else block.spare_packed
-        block.sizes = <Size*>&self.sizes[at, 0] if kept else block.spare_sizes
+        block.packed = self.stored_rows + at * stored_words(job) if kept else block.spare_packed
+        block.sizes = <Size*>(block.packed + packed_words(job))
         block.failed = False
-        cdef int n_ranked = assign_block(&self.job, block)
+        cdef int n_ranked = assign_block(job, block)
         if self.lists_moves:
             self.n_moved[b] = record_moves(
                 block, n_ranked, &self.moved[b, 0], &self.moved_from[b, 0]
@@ -335,11 +341,13 @@ cdef class Assigner:
 
     def bounds(self):
         """For checking: upper bounds by row, lower bounds by row and group, and centres' groups."""
-        n = min(self.labels.shape[0], self.upper.size)
         own = np.asarray(<float[:self.job.centers.count]>self.job.own.high)
         group = np.asarray(<float[:self.job.n_groups]>self.job.group.high)
-        upper = np.ravel(self.upper)[:n] + own[np.asarray(self.labels)[:n]]
-        lower = np.transpose(self.lower, (0, 2, 1)).reshape(-1, len(group))[:n] - group
+        stored = (<char*>self.stored_bounds)[:4 * self.bounded_blocks * bound_words(&self.job)]
+        blocks = np.frombuffer(stored, np.float32).reshape(-1, 1 + len(group), self.job.block_rows)
+        by_row = blocks.transpose(0, 2, 1).reshape(-1, 1 + len(group))[:self.labels.shape[0]]
+        upper = by_row[:, 0] + own[np.asarray(self.labels)[:len(by_row)]]
+        lower = by_row[:, 1:] - group
         scale = np.float64(self.job.screen.scale)
         return upper / scale, lower / scale, np.array(<int32_t[:len(own)]>self.job.group_of)
 

@@ -81,7 +81,6 @@ cdef struct Block:
     Contender* contenders
     Py_ssize_t n_contenders
     float* spare_packed         # for rows that do not keep their packed form
-    Size* spare_sizes
     float* rankings             # a Ranking's four words for each row
     lanes* words
     lanes* scores

@@ -21,6 +21,8 @@ cdef extern from *:
 
 cdef enum:
     CACHE_LINE = 64
+    # `malloc` would keep blocks this large once they are freed, on top of a fit's next stage.
+    MAPPED_BYTES = 12 << 20
 
 
 cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t step) noexcept nogil:
@@ -35,8 +37,24 @@ cdef inline void prefetch_bytes(const void* start, Py_ssize_t n_bytes) noexcept 
     prefetch(<const char*>start + last)  # a run that starts within a line reaches one more
 
 
+cdef inline void* map_zeros(list owner, Py_ssize_t n_bytes) except NULL:
+    """Pages straight from the system, and huge ones where it has them."""
+    import mmap
+    from contextlib import suppress
+    try:
+        pages = mmap.mmap(-1, n_bytes, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError(f"cannot allocate {n_bytes:,} bytes") from error
+    with suppress(AttributeError, OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    owner.append(pages)
+    return <void*>address_of(pages)
+
+
 cdef inline void* reserve(list owner, Py_ssize_t n_bytes) except NULL:
     """Uninitialised memory that shares no cache line with any other."""
+    if n_bytes >= MAPPED_BYTES:
+        return map_zeros(owner, n_bytes)
     block = PyByteArray_FromStringAndSize(NULL, n_bytes + 2 * CACHE_LINE)
     owner.append(block)
     cdef char* start = PyByteArray_AS_STRING(block)
@@ -46,6 +64,8 @@ cdef inline void* reserve(list owner, Py_ssize_t n_bytes) except NULL:
 
 
 cdef inline void* reserve_zeros(list owner, Py_ssize_t n_bytes) except NULL:
+    if n_bytes >= MAPPED_BYTES:
+        return map_zeros(owner, n_bytes)
     return memset(reserve(owner, n_bytes), 0, n_bytes)
 
 

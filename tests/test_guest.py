@@ -145,16 +145,32 @@ def test_ctrl_c_stops_a_long_call(phase):
     assert time.monotonic() - started < 15, "far above the promise, so load cannot fail it"
 
 
+PEAK_OF_A_FIT = r"""
+import re, sys
+import numpy as np
+import kmeans_ext as km
+
+def resident(field):
+    return 1024 * int(re.search(field + r":\s+(\d+)", open("/proc/self/status").read())[1])
+
+n, d, k = map(int, sys.argv[1:])
+rows = np.random.default_rng(0).random((n, d), np.float32)
+before = resident("VmRSS")
+km.cluster(rows, k, max_iter=2, threads=2)
+print(resident("VmHWM") - before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer keeps freed memory")
 @pytest.mark.parametrize(
-    ("n", "d", "k", "dtype"), [(3_000_000, 1, 20, "f4"), (400_000, 64, 600, "f4")]
+    ("n", "d", "k"), [(3_000_000, 1, 20), (400_000, 64, 600), (100_000, 384, 1000)]
 )
-def test_a_fit_is_lean(n, d, k, dtype):
-    rows = np.random.default_rng(0).random((n, d), dtype)
-    tracemalloc.start()
-    model = km.cluster(rows, k, max_iter=2)
-    peak = tracemalloc.get_traced_memory()[1] - model.labels.nbytes
-    tracemalloc.stop()
-    assert peak < rows.nbytes / 2 + 32 * n + 8 * model.centers.nbytes + 64e6
+def test_a_fit_is_lean(n, d, k):
+    """Resident memory, which also counts what `malloc` has not given back."""
+    command = [sys.executable, "-c", PEAK_OF_A_FIT, str(n), str(d), str(k)]
+    outputs = 4 * (n + k * d)
+    assert int(subprocess.check_output(command)) - outputs < 2 * n * d + 32 * (n + k * d) + 64e6
 
 
 def test_many_fits_leak_nothing():

@@ -40,7 +40,7 @@ THREAD_WORK = 2**21
 # Rows that moved are read again for the sums, so a call's rows should fit the last-level cache.
 CALL_BYTES = 24 * 2**20
 # What bounds may take beyond their share of the input's size.
-SPARE_BYTES = 32 * 2**20
+SPARE_BYTES = 24 * 2**20
 # What bounds may take in all when the rows are not in memory.
 MAPPED_BOUNDS_BYTES = 256 * 2**20
 
