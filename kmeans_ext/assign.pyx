@@ -16,8 +16,9 @@ from bounds cimport (
     LONG_ROW, Block, Contender, Job, list_all, list_overlaps, loosen_bounds, measure_half_gap,
     new_odometers, score_own_centers, set_odometer, store_bounds, tighten_bounds
 )
-from distance cimport BATCH, Batch, batch_bytes, least_distance, load_sizes, load_words
+from distance cimport BATCH, Batch, batch_bytes, load_sizes, load_words
 from lanes cimport LANES, add, lanes, load_columns, splat, store, store_columns
+from margins cimport least_distance
 from memory cimport address_of, prefetch_bytes, reserve, reserve_zeros
 from packing cimport STRIP, Size, new_screen, pack_center, pack_rows, reserve_offsets
 from ranking cimport KEPT_SLOTS, Ranking, empty_ranking, merge_groups, rank_slots

@@ -16,10 +16,11 @@ from libc.math cimport INFINITY, ldexp, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
-from distance cimport BATCH, Batch, load_sizes, most_distance, score_one
+from distance cimport BATCH, Batch, load_sizes, score_one
 from lanes cimport (
     LANES, add, append_bits, gather, if_less, lanes, less_bits, load, smaller, splat, store, sub
 )
+from margins cimport most_distance
 from memory cimport prefetch_bytes, reserve_zeros, round_up
 from packing cimport Screen, Size
 from rows cimport Centers, Row, Rows, dense_distance, read_row, reference_distance

@@ -1,22 +1,14 @@
-"""The screen: fast approximate squared distances ("scores") between packed vectors.
+"""The screen: fast approximate squared distances ("scores") between packed vectors."""
 
-For any score s of row x against centre c, in the screen's units:
-
-    least_distance(s) < the reference distance from x to c < most_distance(s)
-
-A wild row's score may be anything, NaN too, and its bounds are -inf and inf.
-"""
-
-from libc.math cimport INFINITY, ldexp
 from libc.stdint cimport int32_t
 
 from lanes cimport (
-    LANES, add, dot_pairs, from_ints, if_less, int_lanes, lanes, larger, load, load_columns,
-    load_once, load_some, mul, mul_add, prefetch, quad, quad_add, quad_mul, quad_splat, quad_store,
-    quad_widen, root, splat, splat_word, sub, total, total_ints, totals_ints, zero_ints
+    LANES, add, dot_pairs, from_ints, int_lanes, lanes, load, load_columns, load_once, load_some,
+    mul, mul_add, prefetch, quad, quad_add, quad_mul, quad_splat, quad_store, quad_widen, splat,
+    splat_word, sub, total, total_ints, totals_ints, zero_ints
 )
 from memory cimport round_up
-from packing cimport FLOATS, PAIRS, SPARSE, STRIP, WILD_ROW, Screen, Size
+from packing cimport FLOATS, PAIRS, SPARSE, STRIP, Screen, Size
 from rows cimport Row, Rows, read_row
 
 
@@ -121,7 +113,8 @@ cdef inline void score_tile(
     cdef int t
     for t in range(2 * width):
         sums[t] = zero
-    accumulate_word(words, centers, stride, width, &sums[0])  # apart, so that the zeros cost nothing
+    # The first word stands apart, so that the zeros cost nothing.
+    accumulate_word(words, centers, stride, width, &sums[0])
     for w in range(1, n_words):
         accumulate_word(words + 2 * w, centers + w, stride, width, &sums[0])
     for t in range(2 * width):
@@ -282,40 +275,3 @@ cdef inline float score_one(
         return total(sum_words(screen, packed, slot, splat(0)))
     cdef float dot = total_ints(sum_words(screen, packed, slot, zero_ints()))
     return dot * other.step * (<float>-2 * size.step) + (size.norm + other.norm)
-
-
-cdef inline lanes score_margin(const Screen* screen, lanes norm) noexcept nogil:
-    # The constant covers underflow. The tiny factor keeps a wild row's margin inf, never NaN.
-    return mul_add(norm, splat(screen.norm_margin + <float>1e-20), splat(ldexp(1, -90)))
-
-
-cdef inline lanes least_distance(
-    const Screen* screen, lanes score, lanes norm, lanes step
-) noexcept nogil:
-    cdef lanes distance = root(larger(sub(score, score_margin(screen, norm)), splat(0)))
-    return sub(
-        mul(distance, splat(1 - screen.relative_margin)), mul(step, splat(screen.step_margin))
-    )
-
-
-cdef inline lanes most_distance(
-    const Screen* screen, lanes score, lanes norm, lanes step
-) noexcept nogil:
-    cdef lanes distance = mul_add(
-        root(add(larger(score, splat(0)), score_margin(screen, norm))),
-        splat(1 + screen.relative_margin),
-        mul(step, splat(screen.step_margin)),
-    )
-    # Only a wild centre scores this much, and it may be any distance away.
-    return if_less(score, splat(ldexp(1, 2 * WILD_ROW + 4)), distance, splat(INFINITY))
-
-
-cdef inline lanes most_score(
-    const Screen* screen, lanes distance, lanes norm, lanes step
-) noexcept nogil:
-    """The highest score that a centre within `distance` can have."""
-    distance = mul(
-        mul_add(step, splat(screen.step_margin), distance),
-        splat(1 + 2 * screen.relative_margin),
-    )
-    return mul_add(distance, distance, score_margin(screen, norm))

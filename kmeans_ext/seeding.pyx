@@ -11,10 +11,11 @@ cimport cython
 from libc.math cimport INFINITY, ldexp
 from libc.stdint cimport int32_t, int64_t
 
-from distance cimport BATCH, Batch, batch_bytes, load_sizes, load_words, most_score, score_strip
+from distance cimport BATCH, Batch, batch_bytes, load_sizes, load_words, score_strip
 from lanes cimport (
     LANES, append_bits, lanes, larger, less_bits, load, mul_add, root, smaller, splat, total
 )
+from margins cimport most_score
 from memory cimport reserve, reserve_zeros, round_up
 from packing cimport STRIP, Screen, Size, new_screen, pack_center, pack_rows, reserve_offsets
 from rows cimport (

@@ -7,8 +7,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from bounds cimport Block, Contender, Job
-from distance cimport BATCH, Batch, least_distance, most_distance, most_score, score_one
+from distance cimport BATCH, Batch, score_one
 from lanes cimport LANES, append_bits, differing_bits, gather, lanes, less_bits, load, store
+from margins cimport least_distance, most_distance, most_score
 from ranking cimport Ranking
 from rows cimport Row, prefetch_row, read_row, reference_distance
 

@@ -106,6 +106,8 @@ def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) ->
     call_blocks = max(threads, call_rows // block_rows // threads * threads)
     ordered = n * group_size * (words + 3) >= ORDERED_WORK and n >= ORDERED_ROWS
     order = order_centers(centers, group_size) if ordered else np.arange(k)
+    gap_work = k * k * (points.n_columns + 8)
+    half_gaps = points.n_columns <= GAP_COLUMNS and gap_work <= min(GAP_WORK * n, CALL_WORK)
     return Layout(
         order.astype(np.int32),
         group_size,
@@ -115,7 +117,7 @@ def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) ->
         min(n_blocks, call_blocks),
         quantised,
         wide,
-        budget > 0 and points.n_columns <= GAP_COLUMNS and k * k * (width + 8) <= GAP_WORK * n,
+        half_gaps,
     )
 
 
