@@ -94,7 +94,7 @@ def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) ->
         MAX_BLOCK_ROWS,
         BLOCK_BYTES // (4 * words),
         max(n // (4 * threads), THREAD_WORK // row_work) if threads > 1 else n + 31,
-        CALL_WORK // row_work,
+        points.call_work // row_work,
         n + 31,
     )
     block_rows = max(32, block_rows // 32 * 32)
@@ -102,7 +102,8 @@ def plan_layout(points: Points, centers: Float64s, budget: int, threads: int) ->
     bounded_blocks = min(n_blocks, budget // (4 * (1 + n_groups) * block_rows))
     spare = budget - 4 * (1 + n_groups) * block_rows * bounded_blocks
     packed_blocks = min(bounded_blocks, spare // ((packed_bytes + 8) * block_rows + 256))
-    call_rows = min(2 * threads * CALL_WORK // row_work, CALL_BYTES // (points.row_bytes + 8))
+    call_work = 2 * threads * points.call_work
+    call_rows = min(call_work // row_work, CALL_BYTES // (points.row_bytes + 8))
     call_blocks = max(threads, call_rows // block_rows // threads * threads)
     ordered = n * group_size * (words + 3) >= ORDERED_WORK and n >= ORDERED_ROWS
     order = order_centers(centers, group_size) if ordered else np.arange(k)

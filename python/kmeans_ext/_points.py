@@ -65,10 +65,12 @@ class Points:
             self.longest_row = int(np.diff(values.indptr).max(initial=0))
             self.mean_row = 1 + values.nnz // max(1, self.n_rows)
         self.row_bytes: int = self.mean_row * (values.dtype.itemsize + 4 * self.sparse)
+        # A sparse row's products are scattered over the centres, so each takes far longer.
+        self.call_work = CALL_WORK // 4 if self.sparse else CALL_WORK
 
     def ranges(self, n_centers: int = 1, most: int = 2**18) -> Iterator[tuple[int, int]]:
         """Row ranges of bounded work against this many centres."""
-        step = max(1, min(most, CALL_WORK // (4 * n_centers * (self.mean_row + 4))))
+        step = max(1, min(most, self.call_work // (4 * n_centers * (self.mean_row + 4))))
         for start in range(0, self.n_rows, step):
             yield start, min(start + step, self.n_rows)
 

@@ -9,7 +9,6 @@ from . import _cpu
 from ._arrays import Float64s
 from ._layout import is_quantised
 from ._local import LocalSource
-from ._points import CALL_WORK
 from ._source import RowSource
 
 # A summary this large places centres about as well as all rows do.
@@ -63,7 +62,7 @@ class PlusPlus:
     def centers(self, rng: np.random.Generator) -> Float64s:
         points = self._summary.points
         step_work = self._n_trials * (points.n_rows * (points.mean_row + 4) + 16 * points.n_columns)
-        steps = max(1, CALL_WORK // step_work)
+        steps = max(1, points.call_work // step_work)
         chances = rng.random((self._k, self._n_trials))
         chosen, count = np.empty(self._k, np.int64), 0
         self._seeder.restart()
