@@ -167,6 +167,8 @@ def _factorize_polars(series: Any) -> tuple[Codes, list[Any]]:
 def _factorize_arrow(chunks: Any) -> tuple[Codes, list[Any]]:
     import pyarrow as pa
 
+    if pa.types.is_float16(chunks.type):  # PyArrow 20 cannot encode these
+        chunks = chunks.cast("float32")
     if not pa.types.is_dictionary(chunks.type):
         chunks = chunks.dictionary_encode()
     array = chunks.combine_chunks()
