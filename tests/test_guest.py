@@ -169,8 +169,9 @@ print(resident("VmHWM") - before)
 def test_a_fit_is_lean(n, d, k):
     """Resident memory, which also counts what `malloc` has not given back."""
     command = [sys.executable, "-c", PEAK_OF_A_FIT, str(n), str(d), str(k)]
-    outputs = 4 * (n + k * d)
-    assert int(subprocess.check_output(command)) - outputs < 2 * n * d + 32 * (n + k * d) + 64e6
+    rows_bytes, labels_bytes, centers_bytes = 4 * n * d, 4 * n, 4 * k * d
+    peak = int(subprocess.check_output(command)) - labels_bytes
+    assert peak < rows_bytes / 2 + 32 * n + 8 * centers_bytes + 64e6
 
 
 def test_many_fits_leak_nothing():
