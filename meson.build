@@ -7,11 +7,11 @@ project(
 py = import('python').find_installation(pure: false)
 
 subdir('kmeans_ext')
-install_subdir(
-  'python/kmeans_ext',
-  install_dir: py.get_install_dir(),
-  exclude_directories: [
-    '__pycache__', '_kernels/__pycache__', '_search/__pycache__', '_tables/__pycache__',
-    'sklearn/__pycache__',
-  ],
-)
+caches = []
+foreach package : [
+  '.', '_base', '_choose_k', '_kernels', '_outliers', '_refine', '_report', '_rows', '_start',
+  '_storage', '_tables', 'sklearn',
+]
+  caches += package == '.' ? '__pycache__' : package / '__pycache__'
+endforeach
+install_subdir('python/kmeans_ext', install_dir: py.get_install_dir(), exclude_directories: caches)

@@ -1,5 +1,8 @@
 """Assign each row to its nearest centre, skipping rows that cannot have moved.
 
+The method is that of "A Proposed Modification of K-Means Algorithm" (2015): each row stores its
+label and its minimum distance. Elkan's and Hamerly's bounds keep the skipping exact.
+
 After a pass, every label is the nearest centre by the reference distance, the lowest number on
 a tie, and the bounds of bounds.pxd hold. The screen decides a row only if its margins leave no
 doubt.
@@ -16,7 +19,7 @@ from bounds cimport (
     LONG_ROW, Block, Contender, Job, list_all, list_overlaps, loosen_bounds, measure_half_gap,
     new_odometers, score_own_centers, set_odometer, store_bounds, tighten_bounds
 )
-from distance cimport BATCH, Batch, batch_bytes, load_sizes, load_words
+from tiles cimport BATCH, Batch, batch_bytes, load_sizes, load_words
 from lanes cimport LANES, add, lanes, load_columns, splat, store, store_columns
 from margins cimport least_distance
 from memory cimport address_of, prefetch_bytes, reserve, reserve_zeros
@@ -210,18 +213,18 @@ cdef class Assigner:
     cdef Py_ssize_t bounded_blocks, packed_blocks
     cdef double* steps
 
-    def __init__(self, points, frame, layout, int32_t[::1] labels, moves, int threads):
+    def __init__(self, points, frame, plan, int32_t[::1] labels, moves, int threads):
         cdef Job* job = &self.job
-        cdef Py_ssize_t k = len(layout.center_in)
+        cdef Py_ssize_t k = len(plan.center_in)
         self.owner, self.labels, self.threads = [], labels, threads
         self.lists_moves = moves is not None
         if self.lists_moves:
             self.moved, self.moved_from, self.n_moved = moves
         job.rows = describe_rows(points)
-        job.screen = new_screen(self.owner, &job.rows, frame, layout.quantised, k)
-        job.group_size, job.block_rows = layout.group_size, layout.block_rows
-        job.wide = layout.wide
-        job.half_gaps = <float*>reserve(self.owner, k * sizeof(float)) if layout.half_gaps else NULL
+        job.screen = new_screen(self.owner, &job.rows, frame, plan.quantised, k)
+        job.group_size, job.block_rows = plan.group_size, plan.block_rows
+        job.wide = plan.wide
+        job.half_gaps = <float*>reserve(self.owner, k * sizeof(float)) if plan.half_gaps else NULL
         job.n_groups = (k + job.group_size - 1) // job.group_size
         job.own = new_odometers(self.owner, k)
         job.group = new_odometers(self.owner, job.n_groups)
@@ -229,9 +232,9 @@ cdef class Assigner:
         job.center_in = <int32_t*>reserve(self.owner, 3 * k * sizeof(int32_t))
         job.slot_of, job.group_of = job.center_in + k, job.center_in + 2 * k
         job.centers.count = k
-        memcpy(job.center_in, address_of(layout.center_in), k * sizeof(int32_t))
+        memcpy(job.center_in, address_of(plan.center_in), k * sizeof(int32_t))
         self.index_slots()
-        self.bounded_blocks, self.packed_blocks = layout.bounded_blocks, layout.packed_blocks
+        self.bounded_blocks, self.packed_blocks = plan.bounded_blocks, plan.packed_blocks
         self.stored_bounds = <float*>reserve_zeros(
             self.owner, 4 * self.bounded_blocks * bound_words(job)
         )

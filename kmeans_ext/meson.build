@@ -1,3 +1,4 @@
+fs = import('fs')
 openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
 libm = meson.get_compiler('c').find_library('m', required: false)
 
@@ -8,8 +9,11 @@ directives = [
   '-Xcdivision=True',
   '-Xauto_pickle=False',
   '-Xcpow=True',
-  '-I' + meson.current_source_dir(),
 ]
+folders = ['base', 'screen', 'engine', 'start', 'choose_k']
+foreach folder : folders
+  directives += '-I' + meson.current_source_dir() / folder
+endforeach
 # A fused multiply-add rounds differently, so only the code itself may ask for one.
 c_args = ['-ffp-contract=off', '-fno-math-errno', '-Wno-psabi']
 # The tiles are small inline functions that depend on their callers' constants.
@@ -20,13 +24,20 @@ c_args += meson.get_compiler('c').get_supported_arguments(
 plain_kernels = [
   'categories',
   'outliers',
-  'projection',
-  'runtime',
-  'sampling',
+  'base/runtime',
+  'choose_k/projection',
+  'start/sampling',
 ]
 
 # These are built once for each CPU variant, and one build is chosen at import.
-vector_kernels = ['assign', 'centers', 'measure', 'merging', 'partition', 'seeding']
+vector_kernels = [
+  'assign',
+  'choose_k/partition',
+  'engine/centers',
+  'engine/measure',
+  'start/merging',
+  'start/seeding',
+]
 variants = {}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma']
@@ -38,9 +49,9 @@ endif
 
 modules = []
 foreach source : plain_kernels + vector_kernels
-  modules += [[source, source, []]]
+  modules += [[source, fs.name(source), []]]
   foreach suffix, flags : source in vector_kernels ? variants : {}
-    modules += [[source, source + suffix, flags]]
+    modules += [[source, fs.name(source) + suffix, flags]]
   endforeach
 endforeach
 
@@ -49,6 +60,7 @@ foreach module : modules
     module[1], module[0] + '.pyx',
     cython_args: directives + ['--module-name', 'kmeans_ext._kernels.' + module[1]],
     c_args: c_args + module[2],
+    include_directories: 'base',
     dependencies: [openmp, libm],
     subdir: 'kmeans_ext/_kernels',
     install: true,

@@ -1,7 +1,10 @@
 """The outlier-threshold test: a row at the threshold or farther from its centre is an outlier.
 
+The test is that of Chadha and Kumar (2014), whose k-means needs no K: rows that are outliers to
+every centre start new clusters.
+
 The threshold is the user's in `cluster_by_threshold`. The K search and `Clustering.outliers`
-learn theirs, called fences, from the distances themselves. Thresholds are never squared here, so
+learn theirs from the distances themselves. Thresholds are never squared here, so
 a tiny one cannot underflow.
 """
 
@@ -20,12 +23,12 @@ from rows cimport (
 from summing cimport add_row
 
 cdef enum:
-    # A cluster with fewer rows says little about its spread, and gets at least the common fence.
-    FEW_ROWS = 12
+    # Fewer rows say little about their spread, and get at least the common threshold.
+    SMALL_CLUSTER = 12
 
 # The cube root of a squared distance is close to normal in any number of columns (Wilson and
-# Hilferty). A fence this many deviations out passes all but about 1 in 30,000 Gaussian rows.
-cdef double FENCE_DEVIATIONS = 4
+# Hilferty). This many deviations out, only about 1 in 30,000 Gaussian rows is an outlier.
+cdef double OUTLIER_DEVIATIONS = 4
 # As a share of the median: rows that all lie at one distance are not outliers by rounding.
 cdef double LEAST_DEVIATION = 0.03
 # Covers the rounding of two reference distances, sparse ones included.
@@ -47,23 +50,24 @@ def flag_outliers(
             out[i] = is_outlier(squared[i], thresholds[labels[i]])
 
 
-cdef double fence(Weighted* items, Py_ssize_t count) noexcept nogil:
-    """The fence for some squared distances. Up to a quarter of them may be outliers."""
+cdef double learn_threshold(Weighted* items, Py_ssize_t count) noexcept nogil:
+    """The threshold for some squared distances. Up to a quarter of them may be outliers."""
     cdef double middle = cbrt(quantile(items, count, 0.5))
     cdef double deviation = (cbrt(quantile(items, count, 0.75)) - middle) / 0.6745
     if deviation == 0:  # most rows are alike, as in a table of categories
         deviation = (cbrt(quantile(items, count, 0.95)) - middle) / 1.645
-    # Few rows give a noisy deviation, so the fence moves out, as Student's t does.
-    deviation = max(deviation, LEAST_DEVIATION * middle) * (1 + <double>FEW_ROWS / max(count, 1))
-    return max((middle + FENCE_DEVIATIONS * deviation) ** 1.5, DBL_MIN)
+    # Few rows give a noisy deviation, so the threshold moves out, as Student's t does.
+    deviation = max(deviation, LEAST_DEVIATION * middle)
+    deviation *= (1 + <double>SMALL_CLUSTER / max(count, 1))
+    return max((middle + OUTLIER_DEVIATIONS * deviation) ** 1.5, DBL_MIN)
 
 
-def learn_fences(
+def learn_thresholds(
     const int32_t[::1] labels, const double[::1] squared, const double[::1] weights,
-    double[::1] fences,  # out
+    double[::1] thresholds,  # out
 ):
     """Learn each cluster's threshold from a sample of its rows. `weights` may be None."""
-    cdef Py_ssize_t n = labels.shape[0], k = fences.shape[0], i, j, start = 0
+    cdef Py_ssize_t n = labels.shape[0], k = thresholds.shape[0], i, j, start = 0
     cdef double[::1] room = np.empty(2 * n + 2)
     cdef Py_ssize_t[::1] ends = np.zeros(k + 1, np.intp)
     cdef Weighted* items = <Weighted*>&room[0]
@@ -79,14 +83,14 @@ def learn_fences(
                 items[ends[labels[i]]] = Weighted(squared[i], weights[i] if weighted else 1)
                 ends[labels[i]] += 1
         for j in range(k):
-            fences[j] = fence(items + start, ends[j] - start)
-            any_small |= ends[j] - start < FEW_ROWS
+            thresholds[j] = learn_threshold(items + start, ends[j] - start)
+            any_small |= ends[j] - start < SMALL_CLUSTER
             start = ends[j]
         if any_small:
-            common, start = fence(items, start), 0
+            common, start = learn_threshold(items, start), 0
             for j in range(k):
-                if ends[j] - start < FEW_ROWS:
-                    fences[j] = max(fences[j], common)
+                if ends[j] - start < SMALL_CLUSTER:
+                    thresholds[j] = max(thresholds[j], common)
                 start = ends[j]
 
 

@@ -67,3 +67,7 @@ def blobs(n, d, k, spread=4.0, seed=0, dtype=np.float64):
 def same_partition(a, b):
     a, b = np.asarray(a), np.asarray(b)
     return len(set(zip(a.tolist(), b.tolist(), strict=True))) == len(set(a)) == len(set(b))
+
+
+def fingerprint(model):
+    return model.centers.tobytes(), model.labels.tobytes(), model.inertia, model.n_iter

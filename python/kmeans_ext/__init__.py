@@ -1,9 +1,19 @@
 """Fast exact k-means that finds K and takes raw tables."""
 
-from ._cluster import cluster
-from ._clustering import Clustering, load
-from ._progress import Step
+from ._api import cluster, cluster_by_threshold, load
+from ._base.progress import Step
+from ._clustering import Clustering
+from ._report.summary import Summary
+from ._report.traits import Trait
 from ._tables import Encoder
-from ._threshold import cluster_by_threshold
 
-__all__ = ["Clustering", "Encoder", "Step", "cluster", "cluster_by_threshold", "load"]
+__all__ = [
+    "Clustering",
+    "Encoder",
+    "Step",
+    "Summary",
+    "Trait",
+    "cluster",
+    "cluster_by_threshold",
+    "load",
+]

@@ -1,78 +1,66 @@
 """The result of a fit."""
 
+import copy
 import os
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _inputs, _nearest
-from ._arrays import Float64s, Floats, Int64s
-from ._dask import map_rows, whole_rows
-from ._fences import outlying_rows
-from ._points import Points, Reference
-from ._tables import Encoder, is_table
-from ._threads import thread_count
+from . import _storage
+from ._base.arrays import Floats, Int64s
+from ._report.plot import plot_clusters
+from ._report.summary import Summary, summarize_clusters
+from ._storage import Record
+from ._tables import Encoder
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from ._summary import Summary
 
 # More sizes than this do not fit on a short line.
 SHOWN_SIZES = 8
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Clustering:
-    """An immutable k-means result. It keeps no rows of the data.
+    """An immutable k-means result, as `cluster` returns it. It keeps no rows of the data.
+
+    Methods that take `data` accept anything that `cluster` does, old rows or new. For Dask data,
+    results with one entry a row are lazy.
 
     Attributes
     ----------
     labels
         Each row's cluster as int32; a lazy Dask array for Dask data, and None after `load`.
-    centers
-        K x columns; for a table, in encoded units.
-    sizes
-        The number of rows in each cluster.
-    inertia
-        The weighted sum of squared distances; for the cosine, of 1 - cosine.
-    n_iter, converged
-        The iterations made, and whether they met the stopping rule before `max_iter`.
-    metric
-        "euclidean" or "cosine".
-    encoder
-        The fitted encoder of a table, or None for points.
-    k_scores
-        The score of each K tried, higher is better; None if K was given.
+
+    Examples
+    --------
+    >>> model = km.cluster([1, 2, 3, 20, 22], 2)
+    >>> model
+    Clustering(k=2, sizes=[3, 2], inertia=4)
+    >>> model.labels.tolist()
+    [0, 0, 0, 1, 1]
     """
 
-    labels: Any
-    centers: Floats
-    sizes: Int64s
-    inertia: float
-    n_iter: int
-    converged: bool
-    metric: str
-    encoder: Encoder | None
-    k_scores: Mapping[int, float] | None
-    _fences: Float64s  # each cluster's outlier threshold, as a Euclidean distance
-    _threads: int | None = None
+    _record: Record
+    labels: Any = None
 
     def __post_init__(self) -> None:
-        for value in vars(self).values():
+        for value in self.labels, self.centers, self.sizes:
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        header, arrays = _storage.to_state(self._record)
+        return {"header": header, "arrays": arrays, "labels": self.labels}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        for name, value in state.items():  # unpickled arrays can be unaligned
-            aligned = np.require(value, requirements="A") if type(value) is np.ndarray else value
-            vars(self)[name] = aligned
+        if "header" in state:
+            record = _storage.from_state(state["header"], state["arrays"])
+        else:
+            record = Record.from_first_pickle(state)
+        vars(self).update(_record=record, labels=state["labels"])
         self.__post_init__()
 
     def __repr__(self) -> str:
@@ -82,98 +70,200 @@ class Clustering:
     @property
     def k(self) -> int:
         """The number of clusters."""
-        return len(self.centers)
+        return self._record.predictor.k
+
+    @property
+    def centers(self) -> Floats:
+        """K x columns; unit vectors for the cosine, and in encoded units for a table."""
+        return self._record.predictor.centers
+
+    @property
+    def sizes(self) -> Int64s:
+        """The number of rows in each cluster."""
+        return self._record.sizes
+
+    @property
+    def inertia(self) -> float:
+        """The weighted sum of squared distances to the centres; for the cosine, of 1 - cosine."""
+        return self._record.inertia
+
+    @property
+    def n_iter(self) -> int:
+        """The number of iterations on all rows."""
+        return self._record.n_iter
+
+    @property
+    def converged(self) -> bool:
+        """Whether the iterations met the stopping rule before `max_iter`."""
+        return self._record.converged
+
+    @property
+    def metric(self) -> str:
+        """Either "euclidean" or "cosine"."""
+        return "cosine" if self._record.predictor.cosine else "euclidean"
+
+    @property
+    def encoder(self) -> Encoder | None:
+        """A copy of a table's fitted encoder, or None for points."""
+        return copy.copy(self._record.predictor.encoder)
+
+    @property
+    def k_scores(self) -> Mapping[int, float] | None:
+        """A copy of the score of each K tried, higher is better; None if K was given."""
+        return copy.copy(self._record.k_scores)
 
     def predict(self, data: Any) -> Any:
-        """Each row's label as int32: its nearest centre, the lowest number on a tie.
+        """Label each row with its nearest centre, the lowest number on a tie.
 
-        Like the other methods that take rows, it is lazy for a Dask array.
+        Returns
+        -------
+        int32 array, one label a row
+
+        Raises
+        ------
+        ValueError
+            If the columns differ from the fit's, or a point is not finite.
+        TypeError
+            If a model of points is given a table.
+
+        Examples
+        --------
+        >>> km.cluster([1, 2, 3, 20, 22], 2).predict([0, 30]).tolist()
+        [0, 1]
         """
-        return self._by_rows(_nearest.nearest_labels, data, np.int32)
+        return self._record.predictor.labels(data)
 
     def nearest(self, data: Any) -> tuple[Any, Any]:
-        """Each row's label, and its distance to that centre."""
-        if not _inputs.is_dask(data):
-            return _nearest.nearest_as_shown(*self._prepare(data))
-        pairs = self._by_rows(
-            lambda *job: np.column_stack(_nearest.nearest_as_shown(*job)), data, np.float64, 2
-        )
-        return pairs[:, 0].astype(np.int32), pairs[:, 1]
+        """Find each row's nearest centre, and how far away it is.
+
+        Returns
+        -------
+        labels : int32 array
+        distances : float64 array
+            Not squared; for the cosine, 1 - cosine.
+
+        Raises
+        ------
+        ValueError, TypeError
+            As for `predict`.
+
+        Examples
+        --------
+        >>> labels, distances = km.cluster([1, 2, 3, 20, 22], 2).nearest([0, 30])
+        >>> labels.tolist(), distances.tolist()
+        ([0, 1], [2.0, 9.0])
+        """
+        return self._record.predictor.nearest(data)
 
     def distances(self, data: Any) -> Any:
-        """Rows x K distances, not squared; for the cosine, 1 - cosine."""
-        function = partial(_nearest.all_distances, squared=False)
-        return self._by_rows(function, data, np.float64, self.k)
+        """Measure the distance from each row to each centre.
+
+        Returns
+        -------
+        float64 array, rows x K
+            Not squared; for the cosine, 1 - cosine.
+
+        Raises
+        ------
+        ValueError, TypeError
+            As for `predict`.
+
+        Examples
+        --------
+        >>> km.cluster([1, 2, 3, 20, 22], 2).distances([0]).tolist()
+        [[2.0, 21.0]]
+        """
+        return self._record.predictor.distances(data)
 
     def outliers(self, data: Any) -> Any:
-        """A mask of rows unusually far from their centre, by its cluster's spread in the fit."""
-        return self._by_rows(partial(outlying_rows, fences=self._fences), data, np.bool_)
+        """Flag the rows that are unusually far from their centre, by its spread in the fit.
+
+        Returns
+        -------
+        bool array, one flag a row
+
+        Raises
+        ------
+        ValueError, TypeError
+            As for `predict`.
+
+        Examples
+        --------
+        >>> km.cluster(np.linspace(0, 1, 100), 1).outliers([0.5, 40]).tolist()
+        [False, True]
+        """
+        return self._record.predictor.outliers(data, self._record.thresholds)
 
     def summary(
         self, data: Any, *, names: Iterable[Hashable] | None = None, top: int = 3
-    ) -> "Summary":
-        """Each cluster's size in this data, and the `top` traits that set it apart most.
+    ) -> Summary:
+        """Describe each cluster of this data by its size and the traits that set it apart.
 
-        For points, `names` gives the columns' names, such as a vocabulary.
+        Parameters
+        ----------
+        names
+            For points, the columns' names, such as a vocabulary.
+        top
+            The most traits for a cluster.
+
+        Returns
+        -------
+        Summary
+            Print it, or show it in a notebook.
+
+        Raises
+        ------
+        ValueError, TypeError
+            As for `predict`; and if the data is empty or `names` does not fit it.
+
+        Examples
+        --------
+        >>> pets = {"kind": ["cat"] * 3 + ["dog"] * 2}
+        >>> km.cluster(pets, 2).summary(pets).traits[1][0].value
+        'dog'
         """
-        from ._summary import summarize_clusters
-
-        return summarize_clusters(self, data, names, top)
-
-    def plot(self, data: Any, ax: "Axes | None" = None) -> "Axes":
-        """Draw this data's clusters on `ax` or a new figure, beside any evidence for K."""
-        from ._plot import plot_clusters
-
-        return plot_clusters(self, data, ax)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write all but the labels to one .npz file. If that fails, an old file stays whole."""
-        from . import _storage
-
-        _storage.save(self, path)
-
-    def _by_rows(
-        self, function: Callable[[Points, Reference, int], Any], data: Any, dtype: Any, *width: int
-    ) -> Any:
-        """Call a function on the data, or lazily on each chunk of it."""
-        if not _inputs.is_dask(data):
-            return function(*self._prepare(data))
-        light = replace(self, labels=None, _threads=self._threads or 1)
-        light._points(np.empty((0, *whole_rows(data).shape[1:]), data.dtype))  # fail early
-        return map_rows(
-            lambda rows, first_row: function(*light._prepare(rows, first_row)), data, dtype, *width
+        record = self._record
+        return summarize_clusters(
+            record.predictor, data, names, top, record.k_scores, record.n_iter, record.converged
         )
 
-    def _points(self, data: Any, first_row: int = 0) -> Points:
-        """New data as points in the units of the centres."""
-        if self.encoder is not None:
-            data = self.encoder.transform(data, threads=self._threads)
-        elif type(data) is not np.ndarray and is_table(data):
-            raise TypeError("this model was fitted on points, so pass an array, not a table")
-        points = _inputs.as_points(data, None, self.metric == "cosine", first_row)
-        if points.n_columns != self.centers.shape[1]:
-            hint = "; pass one row as [row]" if np.ndim(data) == 1 else ""
-            raise ValueError(
-                f"the data has {points.n_columns} columns, "
-                f"but the model was fitted on {self.centers.shape[1]}{hint}"
-            )
-        return points
+    def plot(self, data: Any, ax: "Axes | None" = None) -> "Axes":
+        """Draw this data's clusters on `ax` or a new figure, beside any evidence for K.
 
-    def _prepare(self, data: Any, first_row: int = 0) -> tuple[Points, Reference, int]:
-        points, threads = self._points(data, first_row), thread_count(self._threads)
-        if points.sparse not in self._references:
-            centers = np.ascontiguousarray(self.centers, np.float64)
-            self._references[points.sparse] = points.reference(centers, threads)
-        return points, self._references[points.sparse], threads
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes of the clusters.
 
-    @cached_property
-    def _references(self) -> dict[bool, Reference]:
-        """The centres for dense and for sparse rows, kept so that one row is quick to label."""
-        return {}
+        Raises
+        ------
+        ImportError
+            Without matplotlib.
+        ValueError, TypeError
+            As for `predict`.
 
+        Examples
+        --------
+        >>> rows = [[0, 0], [0, 1], [9, 9]]
+        >>> km.cluster(rows, 2).plot(rows).get_title()
+        'K = 2, 3 rows'
+        """
+        return plot_clusters(self._record.predictor, data, ax, self._record.k_scores)
 
-def load(path: str | os.PathLike[str]) -> Clustering:
-    """Read what `Clustering.save` wrote; ValueError for a damaged, foreign or newer file."""
-    from . import _storage
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write all but the labels to one .npz file, which `load` reads.
 
-    return _storage.load(path)
+        Returns
+        -------
+        None
+
+        Raises
+        ------
+        OSError
+            If the file cannot be written. An old file then stays whole.
+
+        Examples
+        --------
+        >>> km.cluster([1, 2, 3, 20, 22], 2).save("model.npz")
+        """
+        _storage.write_file(self._record, path)

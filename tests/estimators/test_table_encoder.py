@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 from kmeans_ext import Encoder
 from kmeans_ext.sklearn import KMeans, TableEncoder
-from tables.table_samples import customers
+from table_samples import customers
 
 TABLE, GROUPS = customers(240)
 

@@ -7,16 +7,16 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from table_samples import assert_same_geometry, customers, encode, rewritten
 
 from kmeans_ext._tables import Encoder
+from table_samples import assert_same_geometry, customers, encode, read_columns, rewritten
 
 TABLE, _ = customers()
 POINTS = encode(TABLE)
 
 
 def read(cells):
-    ((column, values),) = Encoder().fit({"x": cells}).read({"x": cells})
+    ((column, values),) = read_columns(Encoder().fit({"x": cells}), {"x": cells})
     return column, values
 
 

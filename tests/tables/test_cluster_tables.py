@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
-from table_samples import FORMS, customers, rewritten
 
 import kmeans_ext as km
+from table_samples import FORMS, customers, rewritten
 
 TABLE, GROUPS = customers(300)
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from table_samples import assert_same_geometry, customers, encode, gaps, rewritten
 
 from kmeans_ext._tables import Encoder, fitting, reading, selection
+from table_samples import assert_same_geometry, customers, encode, gaps, read_columns, rewritten
 
 TABLE, _ = customers()
 FITTED = Encoder().fit(TABLE)
@@ -194,7 +194,7 @@ def test_bad_weights(weights):
 
 
 def test_read_gives_the_users_own_values():
-    read = {column.name: (column, values) for column, values in FITTED.read(TABLE)}
+    read = {column.name: (column, values) for column, values in read_columns(FITTED, TABLE)}
     city, codes = read["city"]
     assert [city.labels[code] if code >= 0 else None for code in codes] == TABLE["city"]
     np.testing.assert_array_equal(read["spend"][1], np.array(TABLE["spend"], float))
@@ -280,7 +280,7 @@ def test_any_small_table_gives_finite_repeatable_points(data):
 
     kinds = data.draw(st.lists(st.sampled_from(COLUMNS), min_size=1, max_size=4))
     table = {name: column(kind | st.none()) for name, kind in enumerate(kinds)}
-    weights = [1, *column(st.sampled_from([0, 1e-200, 0.5, 1, 3, 1e200]))[1:]]
+    weights = [1, *column(st.sampled_from([0, 1e-200, 0.5, 1, 3, 1e100]))[1:]]
     encoder = Encoder().fit(table, weights)
     counted = {
         name: [c for c, w in zip(cells, weights, strict=True) if w] for name, cells in table.items()

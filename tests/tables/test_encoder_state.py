@@ -5,9 +5,9 @@ import json
 
 import numpy as np
 import pytest
-from table_samples import customers
 
 from kmeans_ext._tables import Encoder
+from table_samples import customers
 
 TABLE, _ = customers()
 

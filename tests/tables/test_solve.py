@@ -4,11 +4,11 @@ from itertools import combinations, permutations
 
 import numpy as np
 import pytest
-from table_samples import encode, gaps
 
 from kmeans_ext._tables import Encoder, moments, solve
 from kmeans_ext._tables.curves import fit_curve
 from kmeans_ext._tables.moments import Moments
+from table_samples import encode, gaps
 
 
 def reference_block(codes, weights):

@@ -12,9 +12,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy.sparse import dok_array
-from table_samples import FORMS, assert_same_geometry, customers, encode
 
 from kmeans_ext._tables import Encoder, is_table
+from table_samples import FORMS, assert_same_geometry, customers, encode, read_columns
 
 TABLE, _ = customers()
 FITTED = Encoder().fit(TABLE)
@@ -28,7 +28,7 @@ def test_every_form_gives_the_same_points(form):
     np.testing.assert_array_equal(encoder.fit_transform(table), POINTS)
     np.testing.assert_array_equal(FITTED.transform(table), POINTS)
     assert encoder.left_out == {"id": "identifier"}
-    kinds = [column.kind for column, _ in encoder.read(table)]
+    kinds = [column.kind for column, _ in read_columns(encoder, table)]
     assert kinds == ["category", "category", "bool", "number", "number", "date", "duration"]
 
 

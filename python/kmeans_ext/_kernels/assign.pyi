@@ -1,9 +1,9 @@
 from typing import final
 
-from .._arrays import Float64s, Int32s
-from .._layout import Layout
-from .._local import Moves
-from .._points import Frame, Points, Reference
+from .._base.arrays import Float64s, Int32s
+from .._rows.local import Moves
+from .._rows.plan import Plan
+from .._rows.points import Frame, Points, Reference
 
 @final
 class Assigner:
@@ -11,7 +11,7 @@ class Assigner:
         self,
         points: Points,
         frame: Frame,
-        layout: Layout,
+        plan: Plan,
         labels: Int32s,
         moves: Moves | None,
         threads: int,

@@ -1,8 +1,8 @@
 from typing import final
 
-from .._arrays import Float64s, Int32s, Int64s
-from .._local import Moves
-from .._points import Points, Reference
+from .._base.arrays import Float64s, Int32s, Int64s
+from .._rows.local import Moves
+from .._rows.points import Points, Reference
 
 @final
 class Bookkeeper:

@@ -1,5 +1,5 @@
-from .._arrays import Float64s, Floats, Int32s, Int64s
-from .._points import Points, Reference
+from .._base.arrays import Float64s, Floats, Int32s, Int64s
+from .._rows.points import Points, Reference
 
 def read_rows(points: Points, indices: Int64s, out: Float64s) -> None: ...
 def center_norms(centers: Float64s, threads: int, out: Float64s) -> None: ...
@@ -8,7 +8,7 @@ def own_distances(
     reference: Reference,
     start: int,
     labels: Int32s,
-    skip_blank: bool,
+    skip_zero: bool,
     threads: int,
     out: Float64s,
 ) -> None: ...

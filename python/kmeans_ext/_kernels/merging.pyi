@@ -1,6 +1,6 @@
 from typing import final
 
-from .._arrays import Float64s
+from .._base.arrays import Float64s
 
 @final
 class Merger:

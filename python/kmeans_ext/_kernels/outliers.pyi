@@ -3,7 +3,7 @@ from typing import final
 import numpy as np
 from numpy.typing import NDArray
 
-from .._points import Points
+from .._rows.points import Points
 
 def flag_outliers(
     squared: NDArray[np.float64],
@@ -11,11 +11,11 @@ def flag_outliers(
     thresholds: NDArray[np.float64],
     out: NDArray[np.uint8],
 ) -> None: ...
-def learn_fences(
+def learn_thresholds(
     labels: NDArray[np.int32],
     squared: NDArray[np.float64],
     weights: NDArray[np.float64] | None,
-    fences: NDArray[np.float64],
+    thresholds: NDArray[np.float64],
 ) -> None: ...
 def sum_attributes(points: Points, start: int, out: NDArray[np.float64]) -> None: ...
 

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._points import Points
+from .._rows.points import Points
 
 def add_products(
     points: Points,

@@ -1,4 +1,4 @@
-from .._arrays import Float64s, Int32s, Int64s
+from .._base.arrays import Float64s, Int32s, Int64s
 
 def draw_priorities(
     masses: Float64s, key: int, first_row: int, floor: float, found: Int64s, priorities: Float64s

@@ -1,7 +1,7 @@
 from typing import final
 
-from .._arrays import Float64s, Int64s
-from .._points import Frame, Points
+from .._base.arrays import Float64s, Int64s
+from .._rows.points import Frame, Points
 
 MAX_TRIALS: int
 

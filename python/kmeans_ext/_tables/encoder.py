@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._threads import thread_count
+from .._base.threads import thread_count
 from .cells import Label
 from .columns import CategoryColumn, Column
 from .fitting import fit_columns
@@ -36,6 +36,12 @@ class Encoder:
         The most axes for a column of categories. 1 gives one number a category.
     column_weights : mapping of column name to number, optional
         Multiplies a column's coordinates: 2 doubles its distances, and 0 leaves it out.
+
+    Examples
+    --------
+    >>> pets = {"name": ["Tom", "Kit", "Rex"], "kg": [4, 5, 25]}
+    >>> km.Encoder(ignore=["name"]).fit(pets).left_out
+    {'name': 'ignored'}
     """
 
     def __init__(
@@ -50,6 +56,12 @@ class Encoder:
         self._options = checked_options(categorical, ignore, scale, dims, column_weights)
         self._layout: Layout | None = None
         self._left_out: dict[Hashable, str] = {}
+
+    def __copy__(self) -> Self:
+        """A fit replaces these parts and never changes them, so a copy can share them."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def __repr__(self) -> str:
         defaults = vars(Encoder()._options)
@@ -79,7 +91,24 @@ class Encoder:
     def fit(
         self, table: object, weights: ArrayLike | None = None, *, threads: int | None = None
     ) -> Self:
-        """Learn the columns' kinds, scales and coordinates. A weight acts as a number of rows."""
+        """Learn the columns' kinds, scales and coordinates. A weight acts as a number of rows.
+
+        Returns
+        -------
+        Encoder
+            This one, fitted.
+
+        Raises
+        ------
+        ValueError
+            For a cell that cannot be read, or an option that names no column.
+
+        Examples
+        --------
+        >>> pets = {"kind": ["cat", "cat", "dog"], "kg": [4, 5, 25]}
+        >>> km.Encoder().fit(pets).fitted
+        True
+        """
         self._fit(Table(table), weights, thread_count(threads))
         return self
 
@@ -87,13 +116,44 @@ class Encoder:
         """The rows as points: float32, or float64 if it holds unscaled numbers.
 
         Columns are matched by name. An unseen category counts as a blank.
+
+        Returns
+        -------
+        array, rows x `width`
+
+        Raises
+        ------
+        ValueError
+            If the encoder is not fitted, a column is absent, or a cell cannot be read.
+
+        Examples
+        --------
+        >>> pets = {"kind": ["cat", "cat", "dog"], "kg": [4, 5, 25]}
+        >>> len(km.Encoder().fit(pets).transform({"kind": ["dog"], "kg": [30]}))
+        1
         """
         return self._transform(Table(table), thread_count(threads))
 
     def fit_transform(
         self, table: object, weights: ArrayLike | None = None, *, threads: int | None = None
     ) -> NDArray[np.floating]:
-        """The same as `fit` and then `transform`, but faster."""
+        """The same as `fit` and then `transform`, but faster.
+
+        Returns
+        -------
+        array, rows x `width`
+
+        Raises
+        ------
+        ValueError
+            As for `fit`.
+
+        Examples
+        --------
+        >>> pets = {"kind": ["cat", "cat", "dog"], "kg": [4, 5, 25]}
+        >>> km.Encoder(dims=1).fit_transform(pets).shape
+        (3, 2)
+        """
         opened, threads = Table(table), thread_count(threads)
         selection = self._fit(opened, weights, threads)
         if weights is not None and not np.all(weights):  # the fit did not read those rows
@@ -102,7 +162,23 @@ class Encoder:
         return self._fitted_layout().write(values, opened.n_rows, threads)
 
     def coordinates(self, column: Hashable) -> dict[Label, NDArray[np.float32]]:
-        """Each category of a column, in its commonest spelling, and its solved coordinates."""
+        """Each category of a column, in its commonest spelling, and its solved coordinates.
+
+        Returns
+        -------
+        dict of category to float32 array
+
+        Raises
+        ------
+        ValueError
+            If the column is not in use, or holds no categories.
+
+        Examples
+        --------
+        >>> pets = {"kind": ["cat", "cat", "dog"], "kg": [4, 5, 25]}
+        >>> list(km.Encoder().fit(pets).coordinates("kind"))
+        ['cat', 'dog']
+        """
         columns = {fitted.name: fitted for fitted in self._fitted_layout().columns}
         found = columns.get(column)
         if isinstance(found, CategoryColumn):
@@ -115,27 +191,45 @@ class Encoder:
             raise ValueError(f"column {column!r} was left out: {self._left_out[column]}")
         raise ValueError(f"the fitted table had no column {column!r}")
 
-    def read(
-        self, table: object, *, threads: int | None = None
-    ) -> list[tuple[Column, NDArray[Any]]]:
-        """Each used column with its values, in the user's own terms.
-
-        Numbers, dates and durations come as floats with NaN for a blank, which `column.format`
-        writes out. Categories come as positions in `column.labels`, with -1 for a blank.
-        """
-        values = self._read(Table(table), thread_count(threads))
-        return [
-            (column, read - 1 if isinstance(column, CategoryColumn) else read)
-            for column, read in zip(self._fitted_layout().columns, values, strict=True)
-        ]
-
     def to_state(self) -> tuple[dict[str, Any], Arrays]:
-        """The fitted encoder as JSON data and numeric arrays."""
+        """The fitted encoder as JSON data and numeric arrays.
+
+        Returns
+        -------
+        dict, dict of name to array
+
+        Raises
+        ------
+        ValueError
+            If the encoder is not fitted.
+
+        Examples
+        --------
+        >>> pets = {"kind": ["cat", "cat", "dog"], "kg": [4, 5, 25]}
+        >>> km.Encoder().fit(pets).to_state()[0]["scale"]
+        True
+        """
         return write_state(self._options, self._fitted_layout().columns, self._left_out)
 
     @classmethod
     def from_state(cls, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Self:
-        """The encoder that `to_state` described; ValueError if the description is damaged."""
+        """The encoder that `to_state` described.
+
+        Returns
+        -------
+        Encoder
+
+        Raises
+        ------
+        ValueError
+            If the description is damaged.
+
+        Examples
+        --------
+        >>> pets = {"kind": ["cat", "cat", "dog"], "kg": [4, 5, 25]}
+        >>> km.Encoder.from_state(*km.Encoder().fit(pets).to_state()).fitted
+        True
+        """
         encoder = cls()
         encoder._options, columns, encoder._left_out = read_state(meta, arrays)
         encoder._layout = Layout(columns)

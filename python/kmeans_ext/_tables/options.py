@@ -7,6 +7,7 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._rows.inputs import as_weights, check_heaviest
 from .sources import Floats
 
 # Within this range a weighted coordinate and its square stay ordinary float32 numbers.
@@ -63,15 +64,9 @@ def row_weights(weights: ArrayLike | None, n_rows: int) -> Floats:
     """Weights as numbers of rows. Small ones, such as shares, are scaled up to one a row."""
     if weights is None:
         return np.ones(n_rows)
-    counts = np.array(weights, np.float64)
-    if counts.shape != (n_rows,):
-        raise ValueError(f"weights has shape {counts.shape}, but the table has {n_rows} rows")
-    bad = ~(np.isfinite(counts) & (counts >= 0))
-    if bad.any():
-        raise ValueError(f"weight {bad.argmax()} is {counts[bad][0]}; it must be finite and >= 0")
-    if not counts.any():
-        raise ValueError("all weights are zero; at least one row must count")
+    counts = as_weights(weights, n_rows)
     largest = counts.max()
+    check_heaviest(largest)
     mean = (counts / largest).sum() / np.count_nonzero(counts) * largest
     # Past 2**53 rows nothing is rare, and sums must not overflow.
     return counts if 1 <= mean <= 2**53 else counts / mean * float(np.clip(mean, 1, 2**53))

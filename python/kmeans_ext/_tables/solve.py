@@ -10,6 +10,7 @@ Products go through einsum, not BLAS, whose result may depend on its thread coun
 
 import numpy as np
 
+from .._base.subspace import leading_axes
 from .moments import Moments, filled_shares, indicator_lengths
 from .sources import Floats
 
@@ -120,11 +121,16 @@ def _leading_axes(means: Floats, counts: Floats) -> Floats:
     """The means on about their SOLVED_AXES best axes, in time linear in their size."""
     if means.shape[1] <= SOLVED_AXES:
         return means
+    shares = (counts / counts.sum())[:, None]
+
+    def project(axes: Floats) -> Floats:
+        projected: Floats = np.einsum("ca,ab->cb", means, axes)
+        return projected
+
+    def pull(projected: Floats) -> Floats:
+        pulled: Floats = np.einsum("ca,cb->ab", means, projected * shares)
+        return pulled
+
     # Starting from the categories' side keeps the order of the columns out of the result.
-    projected = np.random.default_rng(0).standard_normal((len(means), SOLVED_AXES))
-    for _ in range(POWER_ROUNDS):
-        basis = np.einsum("ca,cb->ab", means, projected * (counts / counts.sum())[:, None])
-        values, vectors = _eigen(np.einsum("ab,ac->bc", basis, basis))
-        basis = np.einsum("ab,bc->ac", basis, vectors / np.sqrt(values))
-        projected = np.einsum("ca,ab->cb", means, basis)
-    return projected
+    start = pull(np.random.default_rng(0).standard_normal((len(means), SOLVED_AXES)))
+    return project(leading_axes(lambda axes: pull(project(axes)), start, POWER_ROUNDS))

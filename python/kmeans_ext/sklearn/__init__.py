@@ -1,6 +1,6 @@
 """scikit-learn estimators over the same engine."""
 
-from .._extras import needs_extra
+from .._base.extras import needs_extra
 
 with needs_extra("sklearn", "kmeans_ext.sklearn"):
     from ._kmeans import KMeans

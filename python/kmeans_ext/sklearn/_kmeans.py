@@ -18,17 +18,15 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from .. import _inputs, _nearest
-from .._arrays import Float64s, Floats, Int32s
-from .._cluster import DEFAULT_TOL
+from .._api import DEFAULT_TOL
+from .._base.arrays import Float64s, Floats, Int32s
+from .._base.progress import Step
 from .._clustering import Clustering
-from .._concluding import conclude
-from .._lloyd import lloyd
-from .._opening import open_source
-from .._points import Points, Reference
-from .._progress import Progress, Step
-from .._starting import choose_k, choose_start
-from .._threads import thread_count
+from .._fit import Settings, fit, starter
+from .._predictor import Predictor
+from .._refine.lloyd import Refined, lloyd
+from .._rows import inputs
+from .._rows.source import RowSource
 
 # The engine reads these as they are. Anything else is converted to the first.
 READABLE = [np.dtype(code) for code in "dfe" + np.typecodes["AllInteger"]]
@@ -69,6 +67,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         The number of rows of `cluster_centers_`.
     k_scores_ : dict or None
         With ``n_clusters="auto"``, the score of each K tried; higher is better.
+
+    Examples
+    --------
+    >>> from kmeans_ext.sklearn import KMeans
+    >>> KMeans(2, random_state=0).fit_predict([[0, 0], [0, 1], [9, 9]]).tolist()
+    [0, 0, 1]
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -143,21 +147,21 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def predict(self, X: Any) -> Int32s:
         """Each row's nearest centre."""
-        return _nearest.nearest_labels(*self._prepare(X))
+        predictor, X = self._prepare(X)
+        labels: Int32s = predictor.labels(X)
+        return labels
 
     def transform(self, X: Any) -> Floats:
         """Each row's distance to each centre."""
-        points, reference, threads = self._prepare(X)
-        dtype = np.result_type(
-            _float_dtype(points.values), _float_dtype(np.asarray(self.cluster_centers_))
-        )
-        return _nearest.all_distances(points, reference, threads, squared=False, dtype=dtype)
+        predictor, X = self._prepare(X)
+        dtype = np.result_type(_float_dtype(X), _float_dtype(predictor.centers))
+        distances: Floats = predictor.distances(X, dtype)
+        return distances
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres."""
-        points, reference, threads = self._prepare(X)
-        weights = _checked_weights(sample_weight, points.values)
-        squared = _nearest.nearest(points, reference, threads)[1]
+        predictor, X = self._prepare(X)
+        weights, squared = _checked_weights(sample_weight, X), predictor.squared_errors(X)
         return -float((squared if weights is None else squared * weights).sum())
 
     @property
@@ -217,7 +221,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             return "auto" if (start, self.n_init) == ("k-means++", "auto") else str(start)
         dtype = _float_dtype(X)
         if callable(start):
-            rows = _inputs.as_points(X).values  # sparse rows arrive as checked CSR
+            rows = inputs.as_points(X).values  # sparse rows arrive as checked CSR
             start = start(
                 rows.astype(dtype, copy=False), self.n_clusters, random_state=random_state
             )
@@ -227,24 +231,21 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             raise ValueError(f"{mismatch} clusters {self.n_clusters}.")
         if centers.shape[1] != X.shape[1]:
             raise ValueError(f"{mismatch} features of the data {X.shape[1]}.")
-        return _inputs.as_start(centers, X.shape[1], cosine=False)
+        return inputs.as_start(centers, X.shape[1], cosine=False)
 
     def _run(
         self, X: Any, weights: Float64s | None, k: int | None, start: Any, rng: np.random.Generator
     ) -> Clustering:
-        progress: Progress = _print_step if self.verbose else False
-        named, k_scores = isinstance(start, str), None
         # Not through `cluster`, whose dtypes and warning of too few clusters are its own.
-        with open_source(X, weights, False, None, None, progress) as (source, _):
-            source.dtype = _float_dtype(X)
-            if k is None:
-                start, k_scores = choose_k(source, None, start, None, rng)
-            elif named:
-                start = choose_start(source, _inputs.as_k(k, source.n_rows), start, None, rng)
-            fit = lloyd(source, start, int(self.max_iter), float(self.tol))
-            if fit.converged and np.array_equal(fit.centers, start):
-                fit = fit._replace(n_iter=1)  # as scikit-learn counts a start that never moves
-            return conclude(source, fit, None, None, by_size=named, k_scores=k_scores)
+        progress = _print_step if self.verbose else False
+        settings = Settings(weights, progress=progress, dtype=_float_dtype(X))
+        return fit(X, starter(k, start, rng), self._refine, settings)[0]
+
+    def _refine(self, source: RowSource, start: Float64s) -> Refined:
+        refined = lloyd(source, start, int(self.max_iter), float(self.tol))
+        if refined.converged and np.array_equal(refined.centers, start):
+            return refined._replace(n_iter=1)  # as scikit-learn counts a start that never moves
+        return refined
 
     def _print_end(self, model: Clustering) -> None:
         print(f"Iteration {model.n_iter}, inertia {model.inertia}.")
@@ -255,18 +256,17 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         else:
             print(f"Converged: the gain from the last center shift is within tolerance {self.tol}.")
 
-    def _prepare(self, X: Any) -> tuple[Points, Reference, int]:
+    def _prepare(self, X: Any) -> tuple[Predictor, Any]:
         if not self._is_plain(X):
             check_is_fitted(self, "cluster_centers_")
             X = self._checked(X, reset=False)
-        points, threads = _inputs.as_points(X), thread_count()
         # Read afresh in each call, because people replace and edit cluster_centers_.
-        centers = np.ascontiguousarray(self.cluster_centers_, np.float64)
-        if centers.shape[1:] != (points.n_columns,) or not len(centers):
+        centers = np.asarray(self.cluster_centers_)
+        if centers.shape[1:] != X.shape[1:] or not len(centers):
             raise ValueError(
-                f"X has {points.n_columns} features, but cluster_centers_ has shape {centers.shape}"
+                f"X has {X.shape[1]} features, but cluster_centers_ has shape {centers.shape}"
             )
-        return points, points.reference(centers, threads), threads
+        return Predictor(centers), X
 
     def _is_plain(self, X: Any) -> bool:
         """Whether validation would pass X unchanged. It takes far longer than labelling a row."""

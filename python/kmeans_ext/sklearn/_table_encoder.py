@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
-from .._arrays import Floats
+from .._base.arrays import Floats
 from .._tables import Encoder
 from .._tables.table import Table
 
@@ -25,6 +25,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         The fitted encoder, with `left_out`, `spans` and `coordinates`.
     n_features_in_, feature_names_in_
         As in scikit-learn.
+
+    Examples
+    --------
+    >>> from kmeans_ext.sklearn import TableEncoder
+    >>> TableEncoder().fit_transform(np.array([["cat", 4], ["dog", 25]], object)).shape
+    (2, 2)
     """
 
     def __init__(

@@ -1,0 +1,1 @@
+"""Types, checks, CPU variants, threads and progress: what every other layer uses."""

@@ -1,0 +1,1 @@
+"""The outlier-threshold test, and the clustering that is built on it."""

@@ -1,0 +1,1 @@
+"""Ways to improve starting centres on all rows."""

@@ -1,0 +1,82 @@
+"""Lloyd's iteration over any row source."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base import cpu
+from .._base.arrays import Float64s
+from .._rows.source import NO_DIRECTION, RowSource, Totals
+
+# The running inertia is a difference, so it is measured again once it has shrunk this much.
+TRUSTED_SHARE = 2.0**-20
+
+
+class Refined(NamedTuple):
+    """Centres, with the source assigned to them."""
+
+    centers: Float64s
+    totals: Totals
+    n_iter: int
+    converged: bool
+    exhausted: bool  # some clusters are empty, and no row can be spared for them
+
+
+def lloyd(
+    source: RowSource, centers: Float64s, max_iter: int, tol: float, phase: str = "iterating"
+) -> Refined:
+    """Iterate from these centres, and end with an assignment."""
+    tracked = tol > 0
+    totals = source.assign(centers, fresh=True, gain=tracked)
+    if totals.n_empty == len(centers):
+        raise ValueError(NO_DIRECTION)
+    inertia = measured = -totals.gain
+    gain, settled = math.inf, False
+    for n_iter in range(1, max_iter + 1):
+        filled = _fill_empty_clusters(source, totals) if totals.n_empty else None
+        if filled is None and settled:
+            return Refined(centers, totals, n_iter, True, totals.n_empty > 0)
+        centers, drop = move_centers(source, filled or totals, centers)
+        totals = source.assign(centers, gain=tracked)
+        source.reporter.report(phase, n_iter, max_iter)
+        # A row that was given to an empty cluster has to move there, and counts as a change.
+        settled = totals.n_moved == 0 and filled is None
+        if not tracked:
+            continue
+        slow = filled is None and gain + drop < tol * inertia
+        gain = totals.gain
+        inertia -= drop + gain
+        if filled is not None or not inertia > TRUSTED_SHARE * measured:
+            inertia = measured = float(source.measure().errors.sum())
+        elif slow and not totals.n_empty:
+            return Refined(centers, totals, n_iter, True, False)
+    exhausted = totals.n_empty > 0 and _fill_empty_clusters(source, totals) is None
+    return Refined(centers, totals, max_iter, settled, exhausted)
+
+
+def move_centers(source: RowSource, totals: Totals, old: Float64s) -> tuple[Float64s, float]:
+    """The clusters' means, and what moving there takes off the inertia."""
+    centers = np.empty(old.shape)
+    drop = cpu.centers.place_centers(
+        totals.sums, old, source.dtype.itemsize == 4, source.cosine, source.threads, centers
+    )
+    if not drop < math.inf:
+        source.refuse_values()
+    return centers, drop
+
+
+def _fill_empty_clusters(source: RowSource, totals: Totals) -> Totals | None:
+    """The totals once empty clusters have taken the farthest rows; None if none can."""
+    empty = np.flatnonzero(totals.members == 0)
+    members = totals.members.copy()
+    # Each other cluster can withhold only one row, its last, so K candidates are enough.
+    far = source.farthest(len(members))
+    taken: list[int] = []
+    for row, label in zip(far.indices.tolist(), far.labels.tolist(), strict=True):
+        if members[label] > 1 and len(taken) < len(empty):
+            members[label] -= 1
+            taken.append(row)
+    if not taken:
+        return None
+    return source.totals_if(np.array(taken), empty[: len(taken)].astype(np.int32))

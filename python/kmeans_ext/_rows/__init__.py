@@ -1,0 +1,1 @@
+"""Points, and the row sources that the drivers read them through."""

@@ -1,0 +1,176 @@
+"""Checked rows in the form that the kernels read."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from .._base.arrays import Float64s, Int64s
+from .._base.cpu import measure
+
+# Squared differences of values up to this size, and their sums, fit float64.
+LARGEST_VALUE = 1e150
+# If all values are smaller than this, their squared differences can vanish.
+SMALLEST_VALUE = 1e-140
+OVERFLOW = "the sum of squares is too large for float64; rescale the data or weights"
+# A kernel call does about this many products at most, so that Ctrl-C is seen in time.
+CALL_WORK = 2**30
+# The screen's origin is the median of this many rows: enough to ignore outliers.
+FRAME_ROWS = 31
+
+
+class Frame(NamedTuple):
+    """Where the screen measures from, and in what units. Any frame gives the same labels."""
+
+    origin: Float64s
+    scale: float
+
+
+class Reference:
+    """Centres as the reference distance takes them. Kernels keep them, so they never change."""
+
+    def __init__(self, values: Float64s, norms: Float64s | None) -> None:
+        self.values, self.norms = values, norms
+
+    @cached_property
+    def in_fours(self) -> tuple[Float64s, Float64s]:
+        """Each four centres column by column, and their norms. The last centre fills the gap."""
+        k, d = self.values.shape
+        padded = np.minimum(np.arange(k + -k % 4), k - 1)
+        columns = np.ascontiguousarray(self.values[padded].reshape(-1, 4, d).transpose(0, 2, 1))
+        return columns, np.zeros(len(padded)) if self.norms is None else self.norms[padded]
+
+
+class Points:
+    """A 2-D real array or a canonical CSR matrix, with optional float64 weights.
+
+    Values are not scanned up front: the kernels are safe on any bit pattern and report a row
+    with no finite distance, which `refuse_values` then explains.
+    """
+
+    def __init__(
+        self, values: Any, weights: Float64s | None = None, cosine: bool = False, first_row: int = 0
+    ) -> None:
+        self.values = values
+        self.weights = weights
+        self.cosine = cosine
+        self.first_row = first_row  # of a larger whole, for messages and random draws
+        self.sparse = not isinstance(values, np.ndarray)
+        self.n_rows: int = values.shape[0]
+        self.n_columns: int = values.shape[1]
+        self.longest_row = self.mean_row = self.n_columns
+        if self.sparse:
+            self.longest_row = int(np.diff(values.indptr).max(initial=0))
+            self.mean_row = 1 + values.nnz // max(1, self.n_rows)
+        self.row_bytes: int = self.mean_row * (values.dtype.itemsize + 4 * self.sparse)
+        # A sparse row's products are scattered over the centres, so each takes far longer.
+        self.call_work = CALL_WORK // 4 if self.sparse else CALL_WORK
+
+    def ranges(self, n_centers: int = 1, most: int = 2**18) -> Iterator[tuple[int, int]]:
+        """Row ranges of bounded work against this many centres."""
+        step = max(1, min(most, self.call_work // (4 * n_centers * (self.mean_row + 4))))
+        for start in range(0, self.n_rows, step):
+            yield start, min(start + step, self.n_rows)
+
+    def read(self, indices: Int64s) -> Float64s:
+        """Some rows as dense float64; as unit vectors for the cosine."""
+        rows = np.empty((len(indices), self.n_columns))
+        measure.read_rows(self, indices, rows)
+        return rows
+
+    def take(self, indices: Int64s) -> "Points":
+        """A copy of some rows."""
+        weights = None if self.weights is None else self.weights[indices]
+        values = self.values[indices] if self.sparse else np.asarray(self.values)[indices]
+        return Points(values, weights, self.cosine)
+
+    def reference(self, centers: Float64s, threads: int) -> Reference:
+        if self.cosine:
+            centers = Points(centers, cosine=True).read(np.arange(len(centers)))
+        norms = None
+        if self.sparse:
+            norms = np.empty(len(centers))
+            measure.center_norms(centers, threads, norms)
+        return Reference(centers, norms)
+
+    def frame(self) -> Frame:
+        """A frame in which typical rows have a length near 1."""
+        if self.sparse:
+            origin = np.zeros(self.n_columns)
+            sample = self.values.data[:: 1 + self.values.nnz // 256].astype(np.float64)
+            spread = 1.0 if self.cosine else float(np.abs(sample).max(initial=0))
+        else:
+            count = max(1, min(self.n_rows, FRAME_ROWS, 2**20 // self.n_columns))
+            sample = self.read(np.arange(count) * (self.n_rows // count))
+            sample.sort(axis=0)
+            origin = sample[count // 2].copy()
+            spread = float(sample[-1].max()) - float(sample[0].min())
+            if spread < LARGEST_VALUE:
+                spread = float((sample[-1] - sample[0]).max()) or float(np.abs(origin).max())
+        if not spread < math.inf:
+            self.refuse_values()
+        # Float32 rows are scaled in float32, which must hold the factor.
+        limit = 120 if self.values.dtype.itemsize <= 4 else 460
+        exponent = math.frexp(spread * math.sqrt(self.mean_row) / 4)[1]
+        return Frame(origin, math.ldexp(1, -max(-limit, min(limit, exponent))))
+
+    @property
+    def _largest_allowed(self) -> np.float64:
+        return np.finfo(np.float64).max if self.cosine else np.float64(LARGEST_VALUE)
+
+    def is_sound(self) -> bool:
+        """Whether all values are finite and small enough to square."""
+        entries = self.values.data if self.sparse else self.values
+        largest = self._largest_allowed
+        return bool(-largest <= entries.min(initial=0) and entries.max(initial=0) <= largest)
+
+    def check_values(self, name: str = "") -> None:
+        """Raise for the first value that is not sound."""
+        largest = self._largest_allowed
+        for start, stop in self.ranges(n_centers=64):
+            part = self.values[start:stop]
+            entries = part.data if self.sparse else part
+            bad = ~(np.abs(entries) <= largest)
+            if not bad.any():
+                continue
+            at = np.unravel_index(bad.argmax(), bad.shape)
+            row, column = (part.tocoo().row[at], part.indices[at]) if self.sparse else at
+            place = f"{name}row {self.first_row + start + int(row)}, column {column}"
+            if np.isnan(entries[at]):
+                advice = "" if name else ", or pass a table, where blanks are allowed"
+                raise ValueError(f"{place} is NaN; fill it{advice}")
+            if np.isinf(entries[at]):
+                raise ValueError(f"{place} is infinite; replace it, or drop the row")
+            raise ValueError(
+                f"{place} is {entries[at]:.3g}, too large to square in float64; "
+                f"rescale the data to below {LARGEST_VALUE:g}"
+            )
+
+    def refuse_values(self) -> NoReturn:
+        """Explain a distance or a sum that came out as NaN or infinity."""
+        self.check_values()
+        raise ValueError(OVERFLOW)
+
+
+def stack_points(parts: Sequence[Points]) -> Points:
+    """The rows of several parts in one, with weights if any part has them."""
+    values, weights = [part.values for part in parts], None
+    if any(part.weights is not None for part in parts):
+        weights = np.concatenate(
+            [np.ones(part.n_rows) if part.weights is None else part.weights for part in parts]
+        )
+    if not any(part.sparse for part in parts):
+        return Points(np.concatenate(values), weights, parts[0].cosine)
+    from scipy import sparse
+
+    from .sparse import as_canonical_csr
+
+    stacked = sparse.vstack([sparse.csr_array(part) for part in values], "csr")
+    return Points(as_canonical_csr(stacked), weights, parts[0].cosine)
+
+
+def center_dtype(dtype: np.dtype[Any]) -> np.dtype[np.floating[Any]]:
+    """float32 where that holds the input exactly, else float64."""
+    return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)

@@ -1,0 +1,116 @@
+"""A better optimum than one run of k-means finds.
+
+It breathes, after Fritzke (2020): add centres where the error is largest, refit, merge the
+pairs that cost least, refit, and keep the result only if it is better. With few clusters the
+optima differ as a whole rather than by a misplaced centre, so it also starts afresh.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base import cpu
+from .._base.arrays import Float64s, Int64s
+from .._refine.lloyd import lloyd
+from .._rows.local import LocalSource
+from .._rows.points import CALL_WORK
+from .seeding import PlusPlus
+
+# Trial fits only have to show which arrangement is better.
+TRIAL_TOL = 1e-3
+GROWN_TOL = 1e-2
+TRIAL_ITERATIONS = 30
+# A breath first adds one centre for every so many, and at least a few.
+DEPTH_SHARE, LEAST_DEPTH = 8, 4
+# A smaller gain than this share of the inertia is no reason to go on.
+WORTHWHILE_GAIN = 1e-2
+# Two fits this close have found the same optimum.
+SAME_OPTIMUM = 2e-4
+# Past this many products an iteration, there are no fresh starts or shallower breaths.
+COSTLY_WORK = 2**24
+# If every merge costs this many times the largest error, no centre can be better used elsewhere.
+SETTLED_RATIO = 2
+# Fresh starts go on until the best is found again. With many centres they have no chance against
+# a repair, so they may place only so many centres in all.
+RESTARTS = 5
+RESTART_CENTERS = 40
+MAX_BREATHS = 30
+
+
+class Trial(NamedTuple):
+    inertia: float
+    centers: Float64s
+    weights: Float64s
+    errors: Float64s
+    drawn: Int64s  # a row of each cluster, drawn by error
+
+
+class Breathing:
+    def __init__(self, coreset: LocalSource, k: int, rng: np.random.Generator) -> None:
+        self._coreset, self._k, self._rng = coreset, k, rng
+        self._costly = coreset.n_rows * k * (coreset.points.mean_row + 4) > COSTLY_WORK
+
+    def centers(self, thoroughness: int) -> Float64s:
+        """Starting centres for the fit on all rows."""
+        seeder, k = PlusPlus(self._coreset, self._k), self._k
+        start = seeder.centers(self._rng)
+        if not 1 < k < self._coreset.n_rows:
+            return start
+        best, n_agreeing = self._refit(start), 0
+        for _ in range(0 if self._costly else thoroughness * min(RESTARTS, RESTART_CENTERS // k)):
+            trial = self._refit(seeder.centers(self._rng))
+            if abs(trial.inertia - best.inertia) <= SAME_OPTIMUM * best.inertia:
+                n_agreeing += 1
+            elif trial.inertia < best.inertia:
+                n_agreeing = 0
+            best = min(best, trial, key=_inertia)
+            if n_agreeing == thoroughness:
+                break
+        del seeder
+        return self._improve(best, patient=not self._costly and n_agreeing < thoroughness).centers
+
+    def _improve(self, best: Trial, *, patient: bool) -> Trial:
+        """Breathe while it pays; if `patient`, then go on with shallower breaths."""
+        k = self._k
+        depth = min(max(k // DEPTH_SHARE, min(k, LEAST_DEPTH)), self._coreset.n_rows - k)
+        for _ in range(0 if self._is_settled(best) else MAX_BREATHS):
+            trial = self._breathe(best, depth)
+            gained = trial.inertia < (1 - WORTHWHILE_GAIN) * best.inertia
+            best = min(best, trial, key=_inertia)
+            if not gained:
+                depth = max(depth // 2, 1) if patient and depth > 1 else 0
+            if depth == 0 or (gained and self._is_settled(best)):
+                break
+        return best
+
+    def _refit(self, centers: Float64s, tol: float = TRIAL_TOL) -> Trial:
+        fit = lloyd(self._coreset, centers, TRIAL_ITERATIONS, tol, "searching")
+        errors, drawn = self._coreset.survey(self._rng.bit_generator.random_raw())
+        weights = np.maximum(fit.totals.weights, 1e-300)  # an empty cluster merges at no cost
+        return Trial(float(errors.sum()), fit.centers, weights, errors, drawn)
+
+    def _is_settled(self, fit: Trial) -> bool:
+        return not _linked(fit, self._coreset.threads)[1] < SETTLED_RATIO * fit.errors.max()
+
+    def _breathe(self, start: Trial, depth: int) -> Trial:
+        worst = np.argsort(-start.errors, kind="stable")[:depth]
+        # A centre near its parent halves the cluster, and one near the row takes a far group.
+        parents, reach = start.centers[worst], self._rng.random((depth, 1))
+        added = parents + reach * (self._coreset.points.read(start.drawn[worst]) - parents)
+        grown = self._refit(np.concatenate([start.centers, added]), GROWN_TOL)
+        grown = grown._replace(centers=grown.centers.copy())  # the source still holds the first
+        merger, _ = _linked(grown, self._coreset.threads)
+        for _ in range(depth):
+            merger.merge()
+        return self._refit(grown.centers[grown.weights > 0])
+
+
+def _inertia(fit: Trial) -> float:
+    return fit.inertia
+
+
+def _linked(fit: Trial, threads: int) -> tuple["cpu.merging.Merger", float]:
+    """A merger of the fit's centres, and the cost of its cheapest merge."""
+    merger, k = cpu.merging.Merger(fit.centers, fit.weights), len(fit.centers)
+    step = max(threads, CALL_WORK // (4 * fit.centers.size + 32 * k))
+    return merger, min(merger.link(j, min(j + step, k), threads) for j in range(0, k, step))
