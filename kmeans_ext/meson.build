@@ -1,4 +1,6 @@
 fs = import('fs')
+threads = dependency('threads')
+# Only its thread setting is used, so that threadpoolctl can limit ours.
 openmp = dependency('openmp', language: 'c', required: get_option('openmp'))
 libm = meson.get_compiler('c').find_library('m', required: false)
 
@@ -24,6 +26,7 @@ c_args += meson.get_compiler('c').get_supported_arguments(
 plain_kernels = [
   'categories',
   'outliers',
+  'base/pool',
   'base/runtime',
   'choose_k/projection',
   'start/sampling',
@@ -61,7 +64,7 @@ foreach module : modules
     cython_args: directives + ['--module-name', 'kmeans_ext._kernels.' + module[1]],
     c_args: c_args + module[2],
     include_directories: 'base',
-    dependencies: [openmp, libm],
+    dependencies: [libm, threads] + (module[1] == 'runtime' ? [openmp] : []),
     subdir: 'kmeans_ext/_kernels',
     install: true,
   )

@@ -1,15 +1,11 @@
-"""What this CPU and this OpenMP runtime can do."""
+"""What this CPU can run, and how many threads the process has asked for."""
 
 cdef extern from *:
     """
     #ifdef _OPENMP
     #include <omp.h>
-    #define release_pool() omp_pause_resource_all(omp_pause_soft)
-    #define HAS_OPENMP 1
     #else
-    #define omp_get_max_threads() 1
-    #define release_pool() 0
-    #define HAS_OPENMP 0
+    #define omp_get_max_threads() 0
     #endif
     #ifdef __x86_64__
     #define cpu_has(feature) __builtin_cpu_supports(#feature)
@@ -20,9 +16,8 @@ cdef extern from *:
     #define HAS_AVX512 (cpu_has(avx512bw) && cpu_has(avx512dq) && cpu_has(avx512vl) \
                         && cpu_has(avx512vnni))
     """
-    bint HAS_OPENMP, HAS_AVX2, HAS_AVX512
+    bint HAS_AVX2, HAS_AVX512
     int omp_get_max_threads()
-    int release_pool()
 
 
 def cpu_variants():
@@ -30,14 +25,6 @@ def cpu_variants():
     return ["baseline"] + ["avx2"] * bool(HAS_AVX2) + ["avx512"] * bool(HAS_AVX512)
 
 
-def has_openmp():
-    return HAS_OPENMP
-
-
-def default_threads():
+def openmp_threads():
+    """OpenMP's setting, which threadpoolctl changes; 0 in a build without OpenMP."""
     return omp_get_max_threads()
-
-
-def release_threads():
-    """End the calling thread's pool, which a forked child would wait on for ever."""
-    release_pool()

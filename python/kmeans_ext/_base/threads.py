@@ -1,22 +1,49 @@
-"""How many threads a call uses, and keeping them safe across a fork."""
+"""How many threads a call uses."""
 
+import math
 import os
-from numbers import Integral
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 
-from .._kernels import runtime
+from .._kernels import pool, runtime
+from .checks import as_count
 
-# Each thread has its own scratch space, and OpenMP aborts the process if it cannot start one.
-MAX_THREADS = 256
-
-os.register_at_fork(before=runtime.release_threads)
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def thread_count(threads: int | None = None) -> int:
-    """The checked thread count; None follows OpenMP's setting."""
-    if threads is None:
-        threads = runtime.default_threads()
-    elif isinstance(threads, bool) or not isinstance(threads, Integral):
-        raise TypeError(f"threads must be a whole number or None, not {threads!r}")
-    elif threads < 1:
-        raise ValueError(f"threads must be at least 1, not {threads}")
-    return min(int(threads), MAX_THREADS) if runtime.has_openmp() else 1
+    """The checked thread count. None follows OpenMP's setting, within the process's CPU quota.
+
+    As in scikit-learn, a number in OMP_NUM_THREADS overrules the quota.
+    """
+    if threads is not None:
+        return min(as_count(threads, "threads"), pool.MAX_THREADS)
+    named = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    asked = int(named) if named.isdecimal() else 0
+    setting = runtime.openmp_threads() or asked or pool.MAX_THREADS
+    return min(setting, pool.MAX_THREADS, setting if asked else usable_cpus())
+
+
+def usable_cpus() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, cpu_quota())
+
+
+@cache
+def cpu_quota() -> int:
+    """The tightest limit, in whole CPUs, on this process's control group and those above it."""
+    groups, quotas = {Path()}, [pool.MAX_THREADS]
+    with suppress(OSError):
+        for line in OWN_CGROUPS.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            if not controllers or "cpu" in controllers.split(","):
+                own = Path(name.lstrip("/"))
+                groups |= {own, *own.parents}
+    for group in groups:
+        version_1 = [CGROUPS / "cpu" / group / f"cpu.cfs_{part}_us" for part in ("quota", "period")]
+        for files in [CGROUPS / group / "cpu.max"], version_1:
+            with suppress(OSError, ValueError):  # no such file, or "max"
+                quota, period = map(int, " ".join(file.read_text() for file in files).split())
+                quotas += [math.ceil(quota / period)] * (quota > 0)
+    return min(quotas)

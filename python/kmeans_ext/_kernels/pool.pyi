@@ -1,0 +1,2 @@
+MAX_THREADS: int
+runner: object
