@@ -7,11 +7,10 @@ project(
 py = import('python').find_installation(pure: false)
 
 subdir('kmeans_ext')
-caches = []
-foreach package : [
-  '.', '_base', '_choose_k', '_kernels', '_outliers', '_refine', '_report', '_rows', '_start',
-  '_storage', '_tables', 'sklearn',
-]
-  caches += package == '.' ? '__pycache__' : package / '__pycache__'
-endforeach
+list_caches = '''
+import os
+os.chdir("python/kmeans_ext")
+print(*(os.path.normpath(f"{folder}/__pycache__") for folder, _, _ in os.walk(".")))
+'''
+caches = run_command(py, '-c', list_caches, check: true).stdout().split()
 install_subdir('python/kmeans_ext', install_dir: py.get_install_dir(), exclude_directories: caches)

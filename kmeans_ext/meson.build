@@ -12,7 +12,7 @@ directives = [
   '-Xauto_pickle=False',
   '-Xcpow=True',
 ]
-folders = ['base', 'screen', 'engine', 'start', 'choose_k']
+folders = ['base', 'screen', 'engine', 'start', 'choose_k', 'tables']
 foreach folder : folders
   directives += '-I' + meson.current_source_dir() / folder
 endforeach
@@ -23,24 +23,13 @@ c_args += meson.get_compiler('c').get_supported_arguments(
   '--param=max-inline-insns-single=600', '--param=inline-unit-growth=150',
 )
 
-plain_kernels = [
-  'categories',
-  'outliers',
-  'base/pool',
-  'base/runtime',
-  'choose_k/projection',
-  'start/sampling',
-]
-
+plain_kernels = files('categories.pyx', 'outliers.pyx')
 # These are built once for each CPU variant, and one build is chosen at import.
-vector_kernels = [
-  'assign',
-  'choose_k/partition',
-  'engine/centers',
-  'engine/measure',
-  'start/merging',
-  'start/seeding',
-]
+vector_kernels = files('assign.pyx')
+foreach folder : ['base', 'engine', 'start', 'choose_k', 'tables']
+  subdir(folder)
+endforeach
+
 variants = {}
 if host_machine.cpu_family() == 'x86_64'
   avx2 = ['-mavx2', '-mfma']
@@ -52,15 +41,17 @@ endif
 
 modules = []
 foreach source : plain_kernels + vector_kernels
-  modules += [[source, fs.name(source), []]]
-  foreach suffix, flags : source in vector_kernels ? variants : {}
-    modules += [[source, fs.name(source) + suffix, flags]]
+  modules += [[source, fs.stem(source), []]]
+endforeach
+foreach source : vector_kernels
+  foreach suffix, flags : variants
+    modules += [[source, fs.stem(source) + suffix, flags]]
   endforeach
 endforeach
 
 foreach module : modules
   py.extension_module(
-    module[1], module[0] + '.pyx',
+    module[1], module[0],
     cython_args: directives + ['--module-name', 'kmeans_ext._kernels.' + module[1]],
     c_args: c_args + module[2],
     include_directories: 'base',

@@ -148,7 +148,7 @@ def cluster_by_threshold(
     if is_dask(data):
         raise TypeError("cluster_by_threshold needs the rows in one process; pass data.compute()")
 
-    def start(source: RowSource, _: Encoder | None) -> Start:
+    def start(source: RowSource, _: object) -> Start:
         return Start(covering.cover(source.local(), distance))
 
     settings = Settings(encoder=encoder, threads=threads, progress=progress)

@@ -1,6 +1,5 @@
 """The one fit: open the data, start, refine, finish."""
 
-import copy
 import math
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -23,7 +22,7 @@ from ._rows.points import SMALLEST_VALUE
 from ._rows.source import RowSource
 from ._start import choose_start
 from ._storage import Record
-from ._tables import Encoder, is_table
+from ._tables import Encoded, Encoder, encode, is_table
 
 # Rows of each cluster whose distances the last pass keeps.
 KEPT_DISTANCES = 256
@@ -46,52 +45,54 @@ class Start(NamedTuple):
     k_scores: dict[int, float] | None = None
 
 
-Starter = Callable[[RowSource, Encoder | None], Start]
+Starter = Callable[[RowSource, Encoded | None], Start]
 Refiner = Callable[[RowSource, Float64s], Refined]
 
 
 def fit(data: Any, start: Starter, refine: Refiner, settings: Settings) -> tuple[Clustering, int]:
     """The result, and the K that it started with. That is larger if distinct rows ran out."""
-    with _opened(data, settings) as (source, encoder):
-        begun = start(source, encoder)
+    with _opened(data, settings) as (source, table):
+        begun = start(source, table)
         refined = refine(source, begun.centers)
+        encoder = table.encoder if table else None
         return _finish(source, begun, refined, encoder, settings.threads), len(begun.centers)
 
 
 def starter(k: Any, init: Any, seed: Any) -> Starter:
     """The start that the `k`, `init` and `seed` of `cluster` ask for."""
 
-    def from_centers(source: RowSource, _: Encoder | None) -> Start:
+    def from_centers(source: RowSource, _: Encoded | None) -> Start:
         centers = inputs.as_start(init, source.n_columns, source.cosine)
         if inputs.as_k(len(centers) if k is None else k, source.n_rows) != len(centers):
             raise ValueError(f"k is {k}, but init has {len(centers)} centres")
         return Start(centers, by_size=False)
 
-    def by_name(source: RowSource, encoder: Encoder | None) -> Start:
+    def by_name(source: RowSource, table: Encoded | None) -> Start:
         rng, count, scores = np.random.default_rng(seed), k, None
         if k is None or isinstance(k, range):
-            spans = None if encoder is None else list(encoder.spans.values())
-            choice = find_k(source, k, rng, spans)
+            choice = find_k(source, k, rng, table.columns if table else None)
             count, centers, scores = choice.k, choice.centers, choice.scores
             # Rows that cancel out have a mean of zero, which the cosine cannot start from.
             usable = centers is not None and (not source.cosine or centers.any(axis=1).all())
             if init == "auto" and centers is not None and usable:
                 return Start(centers, k_scores=scores)
         count = inputs.as_k(count, source.n_rows)
-        centers = choose_start(source, count, init, rng, table=encoder is not None)
+        centers = choose_start(source, count, init, rng, table=table is not None)
         return Start(centers, k_scores=scores)
 
     return by_name if isinstance(init, str) else from_centers
 
 
 @contextmanager
-def _opened(data: Any, settings: Settings) -> Iterator[tuple[RowSource, Encoder | None]]:
-    """The data as a row source, with the fitted encoder if it is a table."""
+def _opened(data: Any, settings: Settings) -> Iterator[tuple[RowSource, Encoded | None]]:
+    """The data as a row source, and what its encoding found if it is a table."""
     weights, cosine, encoder, threads, progress, dtype = settings
     n_threads = thread_count(threads)
     with closing(Reporter(progress)) as reporter:
+        table = None
         if encoder is not None or is_table(data):
-            data, encoder = _encode(data, weights, encoder, threads)
+            table = encode(data, weights, encoder, threads)
+            data = table.points
         if inputs.is_dask(data):
             with closing(DaskSource(cosine, threads and n_threads, reporter)) as source:
                 source.open(data, weights)
@@ -105,19 +106,7 @@ def _opened(data: Any, settings: Settings) -> Iterator[tuple[RowSource, Encoder 
             inputs.check_heaviest(heaviest)
             if heaviest == 1 == points.weights.min():  # so that the random draws match too
                 points.weights = None
-        yield LocalSource(points, n_threads, reporter, dtype=dtype), encoder
-
-
-def _encode(
-    table: Any, weights: Any, encoder: Encoder | None, threads: int | None
-) -> tuple[Any, Encoder]:
-    if encoder is not None and not isinstance(encoder, Encoder):
-        raise TypeError(f"encoder must be an Encoder, not {type(encoder).__name__}")
-    # The result keeps its own copy, so that fitting the user's again cannot change it.
-    encoder = Encoder() if encoder is None else copy.copy(encoder)
-    if encoder.fitted:
-        return encoder.transform(table, threads=threads), encoder
-    return encoder.fit_transform(table, weights, threads=threads), encoder
+        yield LocalSource(points, n_threads, reporter, dtype=dtype), table
 
 
 def _finish(

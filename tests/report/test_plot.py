@@ -1,4 +1,3 @@
-
 import dask.array as da
 import matplotlib
 import numpy as np

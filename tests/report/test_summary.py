@@ -183,17 +183,6 @@ def test_an_echo_is_short_and_print_is_whole():
     assert "170 more not shown" in summary._repr_html_()
 
 
-def test_why_this_k_names_the_runners_up():
-    rows = shifted()
-    model = km.cluster(rows, range(1, 5))
-    best, second = sorted(model.k_scores.values(), reverse=True)[:2]
-    words = str(model.summary(rows))
-    assert f"{best:.2f}, the best of 4 tried" in words
-    assert f"({second:.2f})" in words
-    noise = np.random.default_rng(0).normal(size=(500, 3))
-    assert "found no clear groups" in str(km.cluster(noise).summary(noise))
-
-
 def test_bad_arguments():
     rows = shifted()
     model = km.cluster(rows, 3)

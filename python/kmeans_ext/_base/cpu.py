@@ -2,21 +2,25 @@
 
 import os
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from .._kernels import runtime
 
-__all__ = ["VARIANT", "assign", "centers", "measure", "merging", "partition", "seeding"]
+__all__ = ["VARIANT", "vector_kernel", "assign", "centers", "measure", "merging", "seeding"]  # noqa: RUF022
 
 _available = runtime.cpu_variants()
 VARIANT = os.environ.get("KMEANS_EXT_CPU") or _available[-1]
 if VARIANT not in _available:
     raise ImportError(f"KMEANS_EXT_CPU is {VARIANT!r}, but this CPU runs only {_available}")
 
+
+def vector_kernel(name: str) -> ModuleType:
+    suffix = "" if VARIANT == "baseline" else f"_{VARIANT}"
+    return import_module(f".._kernels.{name}{suffix}", __package__)
+
+
 if TYPE_CHECKING:
-    from .._kernels import assign, centers, measure, merging, partition, seeding
+    from .._kernels import assign, centers, measure, merging, seeding
 else:
-    _suffix = "" if VARIANT == "baseline" else f"_{VARIANT}"
-    assign, centers, measure, merging, partition, seeding = (
-        import_module(f".._kernels.{name}{_suffix}", __package__) for name in __all__[1:]
-    )
+    assign, centers, measure, merging, seeding = map(vector_kernel, __all__[2:])

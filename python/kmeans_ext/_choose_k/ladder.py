@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,11 @@ from .._base.progress import SILENT, Reporter
 from .._outliers.thresholds import flag_outliers
 from .scores import FOR_CATEGORIES, FULL_VALLEY, MOST_PEAK_COST, PEAK, PEAK_COST, Level, Recipe
 from .sketch import Sketch
+
+if TYPE_CHECKING:
+    from .._kernels.partition import Partition
+else:
+    Partition = cpu.vector_kernel("partition").Partition
 
 # Up to this K every value is tried, with more iterations, since most answers lie there.
 SMALL_K = 14
@@ -54,7 +60,7 @@ class Ladder:
         """Move to a nearby k-means partition."""
         iterations = ITERATIONS if len(centers) > SMALL_K else SMALL_K_ITERATIONS
         self.centers, self.labels = self.sketch.refine(centers, iterations)
-        self.partition = cpu.partition.Partition(
+        self.partition = Partition(
             self.sketch.rows, self.sketch.weights, self.labels, self.centers, self.sketch.threads
         )
         self._borders: Borders | None = None

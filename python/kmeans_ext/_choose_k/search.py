@@ -1,15 +1,16 @@
 """The search as a whole: which rows it sees, how far it grows, and which K it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._base.arrays import Float64s
+from .._base.arrays import Float64s, Int64s
 from .._base.progress import Reporter
 from .._rows.inputs import as_k
 from .._rows.points import Points
 from .._rows.source import RowSource
+from .._tables import ColumnView
 from . import samples, structure
 from .ladder import SHORT_RANGE, SMALL_K, Ladder
 from .lattice import FEW_VALUES
@@ -56,9 +57,10 @@ def find_k(
     source: RowSource,
     allowed: range | None,
     rng: np.random.Generator,
-    spans: Sequence[slice] | None = None,
+    columns: Callable[[Int64s], list[ColumnView]] | None = None,
 ) -> Choice:
-    """Choose K within `allowed`. `spans` are a table's columns among the points'."""
+    """Choose K within `allowed`. `columns` reads some rows of a table's columns."""
+    spans = None if columns is None else [view.span for view in columns(np.zeros(0, np.int64))]
     source.reporter.report("finding K", 0)
     search = Search(
         _as_allowed(allowed, source.n_rows), spans, rng, source.threads, source.reporter

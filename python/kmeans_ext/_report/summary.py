@@ -15,12 +15,12 @@ from .._tables import Encoder
 from .._tables.table import Table
 from .sample import label_and_sample
 from .traits import Cells, Trait, find_traits
+from .why_this_k import why_this_k
 
 # Shares from this many rows are right to about a point.
 SAMPLE_ROWS = 100_000
 # A summary that is merely echoed shows this many clusters; `print` shows all.
 ECHOED_CLUSTERS = 30
-RUNNERS_UP = 3
 LISTED_COLUMNS = 12
 # Room for two timestamps and their median.
 LONGEST_VALUE = 72
@@ -159,7 +159,7 @@ def summarize_clusters(
         data, table = _read_once(predictor.encoder, data, thread_count(predictor.threads))
     sample = label_and_sample(predictor.of_points(), data, SAMPLE_ROWS)
     left_out = predictor.encoder.left_out if predictor.encoder else {}
-    notes = [_why_this_k(predictor.k, k_scores)]
+    notes = [why_this_k(predictor.k, k_scores)]
     if left_out:
         listed = [f"{one_line(name)} ({one_line(why)})" for name, why in left_out.items()]
         if len(listed) > LISTED_COLUMNS:
@@ -192,23 +192,6 @@ def _column_names(predictor: Predictor, names: Iterable[Hashable] | None) -> Seq
     if len(listed) != n_columns:
         raise ValueError(f"names has {len(listed):,} entries, but there are {n_columns:,} columns")
     return listed
-
-
-def _why_this_k(chosen: int, scores: Mapping[int, float] | None) -> str:
-    if scores is None:
-        return f"K = {chosen} follows from the call's arguments; there was no search."
-    rivals = sorted((k for k in scores if k != chosen), key=lambda k: -scores[k])[:RUNNERS_UP]
-    if not rivals:
-        return f"K = {chosen} was chosen as the only candidate."
-    if chosen == 1 and 1 in scores:
-        return f"K = 1 was chosen: the search tried {len(scores)} values and found no clear groups."
-    listed = ", ".join(f"K = {k} ({scores[k]:.2f})" for k in rivals)
-    if chosen not in scores:
-        return f"K = {chosen} is what the fit could fill; the search had chosen among {listed}."
-    return (
-        f"K = {chosen} was chosen: it scored {scores[chosen]:.2f}, "
-        f"the best of {len(scores)} tried. Next came {listed}."
-    )
 
 
 def _counted(count: int, noun: str) -> str:

@@ -7,7 +7,16 @@ rows.
 """
 
 from .columns import CategoryColumn, NumberColumn
+from .encoded import ColumnView, Encoded, encode
 from .encoder import Encoder
 from .table import is_table
 
-__all__ = ["CategoryColumn", "Encoder", "NumberColumn", "is_table"]
+__all__ = [
+    "CategoryColumn",
+    "ColumnView",
+    "Encoded",
+    "Encoder",
+    "NumberColumn",
+    "encode",
+    "is_table",
+]

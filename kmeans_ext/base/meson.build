@@ -1,0 +1,1 @@
+plain_kernels += files('pool.pyx', 'runtime.pyx')

@@ -1,0 +1,2 @@
+plain_kernels += files('projection.pyx')
+vector_kernels += files('partition.pyx')

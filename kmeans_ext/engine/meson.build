@@ -1,0 +1,1 @@
+vector_kernels += files('centers.pyx', 'measure.pyx')

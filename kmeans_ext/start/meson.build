@@ -1,0 +1,2 @@
+plain_kernels += files('sampling.pyx')
+vector_kernels += files('merging.pyx', 'seeding.pyx')
