@@ -1,361 +1,390 @@
 """Assign each row to its nearest centre, skipping rows that cannot have moved.
 
 The method is that of "A Proposed Modification of K-Means Algorithm" (2015): each row stores its
-label and its minimum distance. Elkan's and Hamerly's bounds keep the skipping exact.
+label and its minimum distance, and is measured again only if a centre may have come nearer. We
+keep that test exact by Elkan's and Hamerly's bounds, with one bound for each centre and each
+leaf of neighbouring rows (bounds.pxd).
 
-After a pass, every label is the nearest centre by the reference distance, the lowest number on
-a tie, and the bounds of bounds.pxd hold. The screen decides a row only if its margins leave no
-doubt.
+After a pass, every label is the nearest centre by the reference distance, the lowest number on a
+tie. The screen decides a row only if its margins leave no doubt.
 """
 
 import numpy as np
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
-from libc.stdint cimport int32_t
-from libc.string cimport memcpy
+from libc.math cimport INFINITY, ldexp, sqrt
+from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from bounds cimport (
-    LONG_ROW, Block, Contender, Job, list_all, list_overlaps, loosen_bounds, measure_half_gap,
-    new_odometers, score_own_centers, set_odometer, store_bounds, tighten_bounds
+    Bounds, Leaf, doubt_all, list_centers, loosen_bounds, mark_own, renew_bounds, set_words
 )
-from tiles cimport BATCH, Batch, batch_bytes, load_sizes, load_words
-from lanes cimport LANES, add, lanes, load_columns, splat, store, store_columns
-from margins cimport least_distance
-from memory cimport address_of, prefetch_bytes, reserve, reserve_zeros
-from packing cimport STRIP, Size, new_screen, pack_center, pack_rows, reserve_offsets
-from ranking cimport KEPT_SLOTS, Ranking, empty_ranking, merge_groups, rank_slots
-from rows cimport Centers, dense_distance, describe_centers, describe_rows, reserve_row_buffers
-from settling cimport QUEUE_LENGTH, conclude_batch, record_moves, settle_near_ties
+from forms cimport BATCH, HALF_BITS, ONE_BITS, STRIP, half_of, trailer_of
+from lanes cimport (
+    LANES, add_if_less, add_ints, greatest, if_bit, if_same, lanes, larger, less_bits, load,
+    lowest_bit, mul, mul_add, same_bits, smaller, splat, splat_int, splat_word, store, sub
+)
+from leaves cimport Leaves, Move, describe_leaves, members_at, record_moves
+from margins cimport cutoff_of, most_distance, reach_of
+from memory cimport address_of, reserve, reserve_zeros, round_up
+from rows cimport dense_distance, describe_centers, describe_rows
+from scoring cimport (
+    FINE_TURNS, MOST_LISTED, Scores, Screens, close_screens, open_scores, open_screens,
+    place_in_screens, score_batch
+)
 from tasks cimport Task, run_tasks
+from ties cimport Contest, clear_contest, open_contest, settle
 
-# Past this many times the data's spread, an odometer's rounding would swamp the bounds.
-cdef double ODOMETER_LIMIT = 256
-# With fewer values in the centres, starting threads costs more than it saves.
-cdef Py_ssize_t THREADED_VALUES = 1 << 15
+BATCH_ROWS = BATCH
+
+# With fewer values in the centres, waking threads costs more than it saves.
+cdef Py_ssize_t THREADED_VALUES = 1 << 14
 
 
-cdef inline void load_batch(
-    const Job* job, const Block* block, const int32_t* members, int n_members,
-    Py_ssize_t n_centers, Batch* batch,
+cdef struct Worker:
+    # One thread's room, and what it has found in the leaf in hand.
+    Scores scores
+    Contest contest
+    Bounds spare                # for a leaf that keeps no bounds
+    uint64_t* doubtful
+    int32_t* old_labels
+    lanes* gaps                 # by listed centre: how far its scores lie above the cutoffs
+    lanes growth, reach
+    float relative_margin
+    unsigned changed
+    bint failed                 # a row had no finite distance
+    bint met_zero_row           # under the cosine it ties with every centre
+    Py_ssize_t n_scores
+
+
+cdef inline uint32_t name_winners(
+    const Scores* scores, lanes* labels, lanes* distances, lanes* cutoffs  # out
 ) noexcept nogil:
-    """Ready the first members to be scored against this many centres."""
-    batch.first_row, batch.packed = block.first_row, block.packed
-    batch.words, batch.n_rows = NULL, min(n_members, BATCH)
-    load_sizes(batch, block.sizes, members)
-    if n_centers > STRIP or not job.wide:
-        batch.words = block.words
-        load_words(&job.screen, batch, block.packed)
-
-
-cdef inline void copy_rankings(
-    Block* block, const int32_t* members, Ranking* rankings, bint save
-) noexcept nogil:
-    cdef int32_t at[BATCH]
-    cdef int lane, half
-    for lane in range(BATCH):
-        at[lane] = 4 * members[lane]
+    """Label the rows that have just one centre within reach, and return the others."""
+    cdef const lanes* values = scores.values
+    cdef lanes tag, first = splat(0), second = first
+    cdef uint32_t sure = 0
+    cdef int t, half
     for half in range(2):
-        if save:
-            store_columns(block.rankings, at + half * LANES, <lanes*>(rankings + half))
-        else:
-            load_columns(block.rankings, at + half * LANES, <lanes*>(rankings + half))
-
-
-cdef void rank_range(
-    const Job* job, Block* block, const Batch* batch, Py_ssize_t first, Py_ssize_t stop,
-    Ranking* rankings,
-) noexcept nogil:
-    rank_slots(&job.screen, &job.rows, block.buffer, batch, first, stop, block.scores, rankings)
-    block.n_scores += BATCH * (stop - first)
-
-
-cdef void rank_group(
-    const Job* job, Block* block, const Batch* batch, Py_ssize_t g, Ranking* rankings
-) noexcept nogil:
-    """Merge group g into the rankings, and store its lower bounds as if none of it won."""
-    cdef Ranking found[2]
-    cdef float bounds[BATCH]
-    cdef float* lower = block.lower + g * job.block_rows
-    cdef Py_ssize_t first = g * job.group_size
-    cdef int half, lane
-    rank_range(job, block, batch, first, min(first + job.group_size, job.centers.count), found)
+        distances[half] = most_distance(scores.screen, scores.batch, half, scores.best[half])
+        cutoffs[half] = cutoff_of(
+            scores.screen, scores.batch, half,
+            reach_of(scores.screen, scores.batch, half, distances[half]),
+        )
+    for t in range(scores.count):
+        tag = splat_word(&trailer_of(scores.screen, scores.listed[t]).tag)
+        first = add_if_less(values[2 * t], cutoffs[0], tag, first)
+        second = add_if_less(values[2 * t + 1], cutoffs[1], tag, second)
     for half in range(2):
-        rankings[half] = merge_groups(rankings[half], found[half])
-        store(bounds + half * LANES, add(
-            least_distance(&job.screen, found[half].best, batch.norm[half], batch.step[half]),
-            splat(job.group.low[g]),
-        ))
-    for lane in range(BATCH):
-        lower[batch.members[lane]] = bounds[lane]
+        tag = second if half else first
+        sure |= (less_bits(tag, splat(2)) & less_bits(cutoffs[half], splat(INFINITY))) << half * LANES
+        labels[half] = add_ints(larger(tag, splat(1)), splat_int(-ONE_BITS))
+    return scores.batch.live & ~sure
 
 
-cdef void rank_all_centers(const Job* job, Block* block, int n_unsure) noexcept nogil:
-    cdef Ranking rankings[2]
-    cdef Batch batch
-    cdef Py_ssize_t g, n_words = job.screen.n_words
-    cdef int at, ahead
-    block.has_scores = job.centers.count <= KEPT_SLOTS
-    for at from 0 <= at < n_unsure by BATCH:
-        for ahead in range(at + BATCH, min(at + 2 * BATCH, n_unsure) if n_words >= LONG_ROW else 0):
-            prefetch_bytes(block.packed + block.unsure[ahead] * n_words, 4 * n_words)
-        load_batch(job, block, block.unsure + at, n_unsure - at, job.centers.count, &batch)
-        if block.upper == NULL or job.n_groups == 1:
-            rank_range(job, block, &batch, 0, job.centers.count, rankings)
-        else:
-            rankings[0] = rankings[1] = empty_ranking()
-            for g in range(job.n_groups):
-                rank_group(job, block, &batch, g, rankings)
-        conclude_batch(job, block, &batch, rankings, at, n_unsure)
+cdef bint settle_near_ties(
+    const Screens* screens, Worker* worker, uint32_t unsure,
+    lanes* labels, lanes* distances, lanes* cutoffs,  # in and out
+) noexcept nogil:
+    cdef Contest* contest = &worker.contest
+    cdef lanes exact[2]
+    cdef unsigned rows
+    cdef int half
+    clear_contest(contest)
+    if not settle(screens, contest, &worker.scores, unsure, worker.scores.best, cutoffs, exact):
+        return False
+    for half in range(2):
+        rows = half_of(unsure, half)
+        labels[half] = if_bit(rows, load(contest.labels + half * LANES), labels[half])
+        distances[half] = if_bit(rows, exact[half], distances[half])
+    while unsure:
+        if not contest.distances[lowest_bit(unsure)] < INFINITY:
+            worker.failed, (<int32_t*>labels)[lowest_bit(unsure)] = True, 0
+        unsure &= unsure - 1
+    return True
 
 
-cdef void rank_near_groups(const Job* job, Block* block, int n_unsure) noexcept nogil:
-    cdef Ranking rankings[2]
-    cdef Batch batch
-    cdef Py_ssize_t g
-    cdef int at, n_members
-    block.has_scores = False
-    for g in range(job.n_groups if n_unsure else 0):
-        n_members = list_overlaps(
-            block, block.lower + g * job.block_rows, job.group.high[g], block.members
+cdef inline void narrow_gaps(
+    Worker* worker, const lanes* labels, const lanes* distances, bint first_batch
+) noexcept nogil:
+    """Take in how far each listed centre is from being in reach of a row that is not its own."""
+    cdef const Scores* scores = &worker.scores
+    cdef const lanes* values = scores.values
+    cdef const int32_t* listed = scores.listed
+    cdef lanes* gaps = worker.gaps
+    cdef lanes below[2]
+    cdef lanes reach, center, gap, unit = splat(scores.screen.unit), area = mul(unit, unit)
+    cdef lanes first = labels[0], second = labels[1], none = splat(INFINITY)
+    cdef int t, half
+    for half in range(2):
+        reach = reach_of(scores.screen, scores.batch, half, distances[half])
+        below[half] = mul(cutoff_of(scores.screen, scores.batch, half, reach), sub(splat(0), area))
+        reach = if_bit(half_of(scores.batch.live, half), mul(reach, unit), splat(0))
+        worker.reach = larger(reach, worker.reach)
+    worker.relative_margin = max(worker.relative_margin, scores.batch.relative_margin)
+    for t in range(scores.count):
+        center = splat_word(listed + t)
+        gap = smaller(
+            if_same(first, center, none, mul_add(values[2 * t], area, below[0])),
+            if_same(second, center, none, mul_add(values[2 * t + 1], area, below[1])),
         )
-        for at from 0 <= at < n_members by BATCH:
-            load_batch(job, block, block.members + at, n_members - at, job.group_size, &batch)
-            copy_rankings(block, batch.members, rankings, False)
-            rank_group(job, block, &batch, g, rankings)
-            copy_rankings(block, batch.members, rankings, True)
-    for at from 0 <= at < n_unsure by BATCH:
-        load_sizes(&batch, block.sizes, block.unsure + at)
-        copy_rankings(block, batch.members, rankings, False)
-        conclude_batch(job, block, &batch, rankings, at, n_unsure)
+        gaps[t] = gap if first_batch else smaller(gap, gaps[t])
 
 
-cdef int assign_block(const Job* job, Block* block) noexcept nogil:
-    """Find the unsure rows' new labels, and return their number."""
-    cdef bint warm = job.warm and block.upper != NULL
-    cdef int n_unsure = loosen_bounds(job, block) if warm else list_all(block)
-    if not block.is_packed:
-        pack_rows(
-            &job.screen, &job.rows, block.first_row, block.unsure, n_unsure, block.buffer,
-            block.offsets, block.packed, block.sizes,
+cdef inline void assign_batch(
+    const Screens* screens, const Leaves* leaves, const Bounds* bounds, Py_ssize_t place, int at,
+    Worker* worker,
+) noexcept nogil:
+    """Label the batch at row `at` of a leaf, by the listed centres."""
+    cdef Scores* scores = &worker.scores
+    cdef lanes labels[2]
+    cdef lanes distances[2]
+    cdef lanes cutoffs[2]
+    cdef lanes distance
+    cdef uint32_t unsure
+    cdef unsigned live
+    cdef int half
+    scores.members = members_at(leaves, place)
+    while True:
+        score_batch(screens, &leaves.store, place // BATCH, bounds.leaf.fine_turns > 0, scores)
+        unsure = name_winners(scores, labels, distances, cutoffs)
+        if not unsure or settle_near_ties(screens, worker, unsure, labels, distances, cutoffs):
+            break
+        bounds.leaf.fine_turns = FINE_TURNS
+    bounds.leaf.fine_turns -= bounds.leaf.fine_turns > 0
+    worker.n_scores += scores.members.count * scores.count
+    worker.met_zero_row |= scores.batch.live != (<uint64_t>1 << scores.members.count) - 1
+    if bounds.slack != NULL:
+        narrow_gaps(worker, labels, distances, at == 0)
+    for half in range(2):
+        live = half_of(scores.batch.live, half)
+        distance = if_bit(live, mul(distances[half], splat(scores.screen.unit)), splat(0))
+        worker.growth = larger(
+            if_bit(live, sub(distance, load(bounds.min_distances + at)), worker.growth),
+            worker.growth,
         )
-    if warm and job.n_groups > 1:
-        score_own_centers(job, block, n_unsure)
-        n_unsure = tighten_bounds(job, block, n_unsure)
-        rank_near_groups(job, block, n_unsure)
-    else:
-        rank_all_centers(job, block, n_unsure)
-    settle_near_ties(job, block)
-    if block.upper != NULL:
-        store_bounds(job, block, n_unsure)
-    return n_unsure
+        worker.changed |= same_bits(labels[half], load(bounds.labels + at)) ^ HALF_BITS
+        store(bounds.labels + at, labels[half])
+        store(bounds.min_distances + at, distance)
+        at += LANES
 
 
-cdef inline Py_ssize_t packed_words(const Job* job) noexcept nogil:
-    """The room for a block's packed rows, with what the last may spill."""
-    return job.block_rows * job.screen.n_words + BATCH
+cdef inline void assign_leaf(
+    const Screens* screens, const Leaves* leaves, const Bounds* bounds, Py_ssize_t first,
+    int n_rows, bint fresh, Worker* worker,
+) noexcept nogil:
+    """Score a leaf against its own centres and the doubtful ones."""
+    cdef Scores* scores = &worker.scores
+    cdef Py_ssize_t k = screens.centers.count, next_word = 0
+    cdef int at
+    while next_word < set_words(k):
+        scores.count = list_centers(bounds, k, &next_word, worker.doubtful, scores.listed)
+        worker.growth, worker.reach = splat(-INFINITY), splat(0)
+        worker.changed, worker.relative_margin = fresh, 0
+        for at from 0 <= at < n_rows by BATCH:
+            assign_batch(screens, leaves, bounds, first + at, at, worker)
+        if bounds.slack != NULL:
+            renew_bounds(
+                bounds, k, greatest(worker.growth), scores.listed, scores.count, worker.gaps,
+                greatest(worker.reach), worker.relative_margin,
+            )
+        if worker.changed and (bounds.slack != NULL or next_word < set_words(k)):
+            mark_own(bounds, k, n_rows)
 
 
-cdef inline Py_ssize_t stored_words(const Job* job) noexcept nogil:
-    """The room for a block's packed rows and their sizes."""
-    return packed_words(job) + 2 * job.block_rows + BATCH
-
-
-cdef inline Py_ssize_t bound_words(const Job* job) noexcept nogil:
-    return (1 + job.n_groups) * job.block_rows
-
-
-cdef Block* new_block(list owner, const Job* job, Py_ssize_t n_centers, double* buffer) except NULL:
-    cdef Block* block = <Block*>reserve_zeros(owner, sizeof(Block))
-    cdef Py_ssize_t per_row = 4 * (job.block_rows + BATCH)
-    block.unsure = <int32_t*>reserve(owner, per_row)
-    block.members = <int32_t*>reserve(owner, per_row)
-    block.reach = <float*>reserve_zeros(owner, per_row)
-    block.clearance = <float*>reserve(owner, per_row)
-    block.own_scores = <float*>reserve_zeros(owner, per_row)
-    block.new_labels = <int32_t*>reserve(owner, per_row)
-    block.new_upper = <float*>reserve(owner, per_row)
-    block.new_lower = <float*>reserve(owner, per_row)
-    block.contenders = <Contender*>reserve(owner, (QUEUE_LENGTH + n_centers) * sizeof(Contender))
-    block.rankings = <float*>reserve(owner, 4 * per_row)
-    block.spare_packed = <float*>reserve(owner, 4 * stored_words(job))
-    block.words = <lanes*>reserve(owner, batch_bytes(&job.screen))
-    block.scores = <lanes*>reserve(owner, 4 * BATCH * (min(n_centers, KEPT_SLOTS) + STRIP))
-    block.offsets = reserve_offsets(owner, &job.screen)
-    block.buffer = buffer
-    return block
+cdef Worker* new_worker(list owner, const Screens* screens, int leaf_rows) except NULL:
+    cdef Worker* worker = <Worker*>reserve_zeros(owner, sizeof(Worker))
+    cdef Py_ssize_t k = screens.centers.count, most = min(k, MOST_LISTED + leaf_rows)
+    open_scores(&worker.scores, owner, screens, most)
+    open_contest(&worker.contest, owner, 1, most)
+    worker.gaps = <lanes*>reserve(owner, most * sizeof(lanes))
+    worker.doubtful = <uint64_t*>reserve(owner, 2 * set_words(k) * sizeof(uint64_t))
+    worker.old_labels = <int32_t*>reserve_zeros(owner, 3 * leaf_rows * 4 + sizeof(Leaf))
+    worker.spare.own = worker.doubtful + set_words(k)
+    worker.spare.labels = worker.old_labels + leaf_rows
+    worker.spare.min_distances = <float*>(worker.old_labels + 2 * leaf_rows)
+    worker.spare.leaf = <Leaf*>(worker.old_labels + 3 * leaf_rows)
+    return worker
 
 
 @cython.final
 cdef class Assigner:
     """The labels and bounds of some points, against centres that move.
 
-    `labels` is filled in place; -1 stands for no label yet. After each `move_centers`, every
-    row must be assigned once. The points are not kept, so each call passes the same rows again.
-    Each call lists the rows that changed label in `moves`; only a first pass can do without.
+    After each `move_centers`, every row must be assigned once, which fills `row_labels`. The
+    points are not kept, so each call passes the same rows again. From the second pass on, a call
+    lists the rows that changed label in `moves`, block by block.
     """
 
-    cdef Job job
-    cdef Block** blocks
+    # By place, for the leaves that keep bounds:
+    cdef int32_t[::1] labels
+    cdef float[::1] min_distances
+
+    cdef Screens screens
+    cdef Leaves leaves
+    cdef Worker** workers
     cdef int threads
     cdef list owner
     cdef object reference
-    cdef int32_t[::1] labels
-    cdef Py_ssize_t n_passes, first_block
+    cdef int32_t* row_labels
+    cdef Move* moves
+    cdef int32_t* n_moves
+    cdef Leaf* leaf_states
+    cdef float* slacks
+    cdef uint64_t* own_sets
+    cdef Py_ssize_t n_bounded, n_passes, start, stop
     cdef const double* old_centers
-    cdef bint lists_moves
-    cdef int32_t[:, ::1] moved, moved_from
-    cdef int32_t[::1] n_moved
-    # For each of the leading blocks: its upper bounds, then each group's lower bounds.
-    cdef float* stored_bounds
-    # For each of the leading blocks: its packed rows, then their sizes.
-    cdef float* stored_rows
-    cdef Py_ssize_t bounded_blocks, packed_blocks
-    cdef double* steps
+    cdef float* drifts          # how far each centre went in its last move
 
-    def __init__(self, points, frame, plan, int32_t[::1] labels, moves, int threads):
-        cdef Job* job = &self.job
-        cdef Py_ssize_t k = len(plan.center_in)
-        self.owner, self.labels, self.threads = [], labels, threads
-        self.lists_moves = moves is not None
-        if self.lists_moves:
-            self.moved, self.moved_from, self.n_moved = moves
-        job.rows = describe_rows(points)
-        job.screen = new_screen(self.owner, &job.rows, frame, plan.quantised, k)
-        job.group_size, job.block_rows = plan.group_size, plan.block_rows
-        job.wide = plan.wide
-        job.half_gaps = <float*>reserve(self.owner, k * sizeof(float)) if plan.half_gaps else NULL
-        job.n_groups = (k + job.group_size - 1) // job.group_size
-        job.own = new_odometers(self.owner, k)
-        job.group = new_odometers(self.owner, job.n_groups)
-        self.steps = <double*>reserve(self.owner, k * sizeof(double))
-        job.center_in = <int32_t*>reserve(self.owner, 3 * k * sizeof(int32_t))
-        job.slot_of, job.group_of = job.center_in + k, job.center_in + 2 * k
-        job.centers.count = k
-        memcpy(job.center_in, address_of(plan.center_in), k * sizeof(int32_t))
-        self.index_slots()
-        self.bounded_blocks, self.packed_blocks = plan.bounded_blocks, plan.packed_blocks
-        self.stored_bounds = <float*>reserve_zeros(
-            self.owner, 4 * self.bounded_blocks * bound_words(job)
-        )
-        self.stored_rows = <float*>reserve(self.owner, 4 * self.packed_blocks * stored_words(job))
-        cdef double** buffers = reserve_row_buffers(self.owner, &job.rows, threads, 1)
-        self.blocks = <Block**>reserve(self.owner, threads * sizeof(Block*))
-        for thread in range(threads):
-            self.blocks[thread] = new_block(self.owner, job, k, buffers[thread])
+    def __init__(self, points, plan, Py_ssize_t k, int32_t[::1] row_labels, moves=None):
+        cdef list owner = [plan, row_labels, moves]
+        self.owner, self.threads, self.row_labels = owner, plan.threads, &row_labels[0]
+        if moves is not None:
+            self.moves, self.n_moves = <Move*>address_of(moves[0]), <int32_t*>address_of(moves[1])
+        open_screens(&self.screens, owner, points, plan, k)
+        self.leaves = describe_leaves(plan, &self.screens.coarse, points.n_rows)
+        self.n_bounded = plan.bounded_leaves
+        cdef Py_ssize_t n_places = max(1, self.n_bounded * self.leaves.leaf_rows)
+        self.labels = np.zeros(n_places, np.int32)
+        self.min_distances = np.zeros(n_places, np.float32)
+        self.leaf_states = <Leaf*>reserve_zeros(owner, self.n_bounded * sizeof(Leaf))
+        self.slacks = <float*>reserve_zeros(owner, self.n_bounded * round_up(k, LANES) * 4)
+        self.own_sets = <uint64_t*>reserve(owner, self.n_bounded * set_words(k) * 8)
+        self.drifts = <float*>reserve_zeros(owner, round_up(k, LANES) * sizeof(float))
+        self.workers = <Worker**>reserve(owner, self.threads * sizeof(Worker*))
+        for thread in range(self.threads):
+            self.workers[thread] = new_worker(owner, &self.screens, self.leaves.leaf_rows)
 
-    cdef void index_slots(self) noexcept:
-        cdef Py_ssize_t slot, j
-        for slot in range(self.job.centers.count):
-            j = self.job.center_in[slot]
-            self.job.slot_of[j], self.job.group_of[j] = slot, slot // self.job.group_size
-
-    cdef bint move_strip(self, Py_ssize_t strip, int thread) noexcept nogil:
-        cdef const Job* job = &self.job
-        cdef Py_ssize_t slot, at, d = job.centers.n_columns
-        cdef bint failed = False
-        for slot in range(strip * STRIP, min((strip + 1) * STRIP, job.centers.count)):
-            at = job.center_in[slot] * d
-            self.steps[slot] = INFINITY if self.old_centers == NULL else job.screen.scale * sqrt(
-                dense_distance(job.centers.values + at, self.old_centers + at, d)
-            )
-            if job.half_gaps != NULL and self.old_centers != NULL:
-                measure_half_gap(job, job.center_in[slot])
-            if self.steps[slot] != 0:
-                failed |= not pack_center(
-                    &job.screen, job.centers.values + at, slot, self.blocks[thread].offsets
-                )
-        return failed
+    def restart(self):
+        """Make the next pass a first one."""
+        self.n_passes = 0
 
     def move_centers(self, reference):
-        """Pack the centres' new places, and advance the odometers. False if one is not finite."""
-        cdef Job* job = &self.job
-        cdef Centers new = describe_centers(reference)
-        cdef Py_ssize_t slot, j, g, n_failed
-        cdef double longest
-        cdef bint warm = self.reference is not None
-        self.old_centers, job.centers = job.centers.values, new
+        """Pack the centres' new places. Return False if one is not finite."""
+        cdef Py_ssize_t n_failed, k = self.screens.centers.count
+        self.old_centers = self.screens.centers.values if self.n_passes else NULL
+        self.screens.centers = describe_centers(reference)
         with nogil:
             n_failed = run_tasks(
-                <Task>Assigner.move_strip, <void*>self, (new.count + STRIP - 1) // STRIP,
-                self.threads if new.count * new.n_columns > THREADED_VALUES else 1,
+                <Task>Assigner.move_strip, <void*>self, (k + STRIP - 1) // STRIP,
+                self.threads if k * self.screens.rows.n_columns > THREADED_VALUES else 1,
             )
-        for g in range(job.n_groups):
-            longest = 0
-            for slot in range(g * job.group_size, min((g + 1) * job.group_size, new.count)):
-                j = job.center_in[slot]
-                set_odometer(&job.own, j, job.own.exact[j] + self.steps[slot])
-                longest = max(longest, self.steps[slot])
-            set_odometer(&job.group, g, job.group.exact[g] + longest)
-            warm &= job.group.exact[g] < ODOMETER_LIMIT
-        if not warm:
-            for j in range(new.count):
-                set_odometer(&job.own, j, 0)
-            for g in range(job.n_groups):
-                set_odometer(&job.group, g, 0)
-        self.reference, job.warm = reference, warm
+            close_screens(&self.screens)
+        self.reference = reference
         self.n_passes += 1
+        for thread in range(self.threads):
+            self.workers[thread].contest.n_ties = 0
         return n_failed == 0
+
+    cdef bint move_strip(self, Py_ssize_t strip, int thread) noexcept nogil:
+        cdef Py_ssize_t j, d = self.screens.rows.n_columns
+        cdef int32_t moved[STRIP]
+        cdef int count = 0
+        cdef const double* old = NULL
+        cdef double squared
+        cdef bint failed = False
+        for j in range(strip * STRIP, min((strip + 1) * STRIP, self.screens.centers.count)):
+            if self.old_centers != NULL:
+                old = self.old_centers + j * d
+            squared = dense_distance(self.screens.centers.values + j * d, old, d)
+            failed |= not squared < INFINITY
+            self.drifts[j] = sqrt(squared) * self.screens.coarse.scale * (1 + ldexp(1, -21))
+            moved[count] = j
+            count += squared != 0 or self.old_centers == NULL
+        if count:
+            place_in_screens(&self.screens, moved, count, &self.workers[thread].scores)
+        return failed
 
     def assign(self, points, Py_ssize_t start, Py_ssize_t stop):
-        """Assign a range of rows that starts at a block. Return False if one is not finite."""
-        cdef Py_ssize_t n_failed, block_rows = self.job.block_rows
-        cdef Py_ssize_t n_blocks = (stop - start + block_rows - 1) // block_rows
-        self.job.rows, self.first_block = describe_rows(points), start // block_rows
+        """Assign a range of places that starts at a leaf. Return False if a row is not finite."""
+        cdef Py_ssize_t n_failed, block_rows = self.leaves.block_rows
+        self.screens.rows, self.start, self.stop = describe_rows(points), start, stop
         with nogil:
-            n_failed = run_tasks(<Task>Assigner.run_block, <void*>self, n_blocks, self.threads)
+            n_failed = run_tasks(
+                <Task>Assigner.assign_block, <void*>self,
+                (stop - start + block_rows - 1) // block_rows, self.threads,
+            )
         return n_failed == 0
 
-    cdef bint run_block(self, Py_ssize_t b, int thread) noexcept nogil:
-        cdef const Job* job = &self.job
-        cdef Block* block = self.blocks[thread]
-        cdef Py_ssize_t at = self.first_block + b
-        cdef bint bounded = at < self.bounded_blocks, kept = at < self.packed_blocks
-        block.first_row = at * job.block_rows
-        block.n_rows = min(job.block_rows, job.rows.n_rows - block.first_row)
-        block.labels = &self.labels[block.first_row]
-        block.upper = self.stored_bounds + at * bound_words(job) if bounded else NULL
-        block.lower = block.upper + job.block_rows if bounded else NULL
-        block.is_packed = kept and self.n_passes > 1
-        block.packed = self.stored_rows + at * stored_words(job) if kept else block.spare_packed
-        block.sizes = <Size*>(block.packed + packed_words(job))
-        block.failed = False
-        cdef int n_ranked = assign_block(job, block)
-        if self.lists_moves:
-            self.n_moved[b] = record_moves(
-                block, n_ranked, &self.moved[b, 0], &self.moved_from[b, 0]
-            )
-        else:
-            memcpy(block.labels, block.new_labels, n_ranked * sizeof(int32_t))
-        return block.failed
+    cdef bint assign_block(self, Py_ssize_t block, int thread) noexcept nogil:
+        cdef const Leaves* leaves = &self.leaves
+        cdef Worker* worker = self.workers[thread]
+        cdef Py_ssize_t first, start = self.start + block * leaves.block_rows
+        cdef Py_ssize_t stop = min(start + leaves.block_rows, self.stop)
+        cdef Py_ssize_t k = self.screens.centers.count, number = start // leaves.leaf_rows
+        cdef int n_rows, n_moves = 0
+        cdef bint fresh
+        cdef Bounds bounds
+        worker.failed = False
+        for first from start <= first < stop by leaves.leaf_rows:
+            bounds = self.bounds_of(number) if number < self.n_bounded else worker.spare
+            number += 1
+            n_rows = min(<Py_ssize_t>leaves.leaf_rows, stop - first)
+            fresh = self.n_passes == 1 or bounds.slack == NULL
+            if fresh:
+                doubt_all(worker.doubtful, k)
+                memset(bounds.own, 0, set_words(k) * sizeof(uint64_t))
+            elif loosen_bounds(&bounds, self.drifts, k, worker.doubtful):
+                memcpy(worker.old_labels, bounds.labels, n_rows * sizeof(int32_t))
+            else:
+                continue
+            assign_leaf(&self.screens, leaves, &bounds, first, n_rows, fresh, worker)
+            if self.n_passes == 1:
+                self.write_labels(bounds.labels, first, n_rows)
+            elif fresh or worker.changed or k > MOST_LISTED:
+                n_moves += record_moves(
+                    leaves, bounds.labels, NULL if fresh else worker.old_labels, first, n_rows,
+                    self.row_labels, self.moves + block * leaves.block_rows + n_moves,
+                )
+        if self.n_passes > 1:
+            self.n_moves[block] = n_moves
+        return worker.failed
 
-    def renumber(self, const int32_t[::1] new_number, reference):
-        """Call centre j new_number[j]. `reference` holds the same centres in their new order."""
-        cdef Py_ssize_t i, j
-        with nogil:
-            for i in range(self.labels.shape[0]):
-                self.labels[i] = new_number[self.labels[i]]
-        for j in range(new_number.shape[0]):
-            self.steps[new_number[j]] = self.job.own.exact[j]
-            self.job.center_in[j] = new_number[self.job.center_in[j]]
-        for j in range(new_number.shape[0]):
-            set_odometer(&self.job.own, j, self.steps[j])
-        self.index_slots()
-        self.reference, self.job.centers = reference, describe_centers(reference)
+    cdef inline Bounds bounds_of(self, Py_ssize_t number) noexcept nogil:
+        cdef Py_ssize_t k = self.screens.centers.count, first = number * self.leaves.leaf_rows
+        return Bounds(
+            self.leaf_states + number, self.slacks + number * round_up(k, LANES),
+            self.own_sets + number * set_words(k), &self.labels[first], &self.min_distances[first],
+        )
+
+    cdef inline void write_labels(
+        self, const int32_t* labels, Py_ssize_t first, int n_rows
+    ) noexcept nogil:
+        cdef int32_t* row_labels = self.row_labels
+        cdef const int32_t* order = self.leaves.order
+        cdef int i
+        if first >= self.leaves.n_sorted:
+            memcpy(row_labels + first, labels, n_rows * sizeof(int32_t))
+            return
+        for i in range(n_rows):
+            row_labels[order[first + i]] = labels[i]
 
     def bounds(self):
-        """For checking: upper bounds by row, lower bounds by row and group, and centres' groups."""
-        own = np.asarray(<float[:self.job.centers.count]>self.job.own.high)
-        group = np.asarray(<float[:self.job.n_groups]>self.job.group.high)
-        stored = (<char*>self.stored_bounds)[:4 * self.bounded_blocks * bound_words(&self.job)]
-        blocks = np.frombuffer(stored, np.float32).reshape(-1, 1 + len(group), self.job.block_rows)
-        by_row = blocks.transpose(0, 2, 1).reshape(-1, 1 + len(group))[:self.labels.shape[0]]
-        upper = by_row[:, 0] + own[np.asarray(self.labels)[:len(by_row)]]
-        lower = by_row[:, 1:] - group
-        scale = np.float64(self.job.screen.scale)
-        return upper / scale, lower / scale, np.array(<int32_t[:len(own)]>self.job.group_of)
+        """For checking, by place: upper bounds, and lower bounds for every other centre."""
+        cdef Py_ssize_t number, c, k = self.screens.centers.count, size = self.leaves.leaf_rows
+        upper = np.array(self.min_distances[:self.n_bounded * size], np.float64).reshape(-1, size)
+        lower = np.empty((self.n_bounded, size, k))
+        for number in range(self.n_bounded):
+            upper[number] += self.leaf_states[number].drift
+            for c in range(k):
+                lower[number, :, c] = upper[number] + self.bounds_of(number).slack[c]
+        scale = self.screens.coarse.scale
+        return upper.ravel() / scale, lower.reshape(-1, k) / scale
 
     @property
     def n_scores(self):
-        """How many distances the screen has computed."""
-        return sum([self.blocks[thread].n_scores for thread in range(self.threads)])
+        """How many distances the screens have computed."""
+        return sum([self.workers[thread].n_scores for thread in range(self.threads)])
+
+    @property
+    def n_measured(self):
+        """How many the reference distance has."""
+        return sum([self.workers[thread].contest.n_measured for thread in range(self.threads)])
+
+    @property
+    def has_ties(self):
+        """Whether a label of this pass may depend on how the centres are numbered."""
+        return any([
+            self.workers[thread].contest.n_ties or self.workers[thread].met_zero_row
+            for thread in range(self.threads)
+        ])

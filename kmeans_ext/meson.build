@@ -17,7 +17,7 @@ foreach folder : folders
   directives += '-I' + meson.current_source_dir() / folder
 endforeach
 # A fused multiply-add rounds differently, so only the code itself may ask for one.
-c_args = ['-ffp-contract=off', '-fno-math-errno', '-Wno-psabi']
+c_args = ['-ffp-contract=off', '-fno-math-errno', '-fno-strict-aliasing', '-Wno-psabi']
 # The tiles are small inline functions that depend on their callers' constants.
 c_args += meson.get_compiler('c').get_supported_arguments(
   '--param=max-inline-insns-single=600', '--param=inline-unit-growth=150',

@@ -4,33 +4,33 @@ Cython compiles `range` to C only with a literal step, so loops that step by LAN
 named constant are written `for i from 0 <= i < n by LANES`.
 """
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 
 cdef extern from "lanes.h" nogil:
-    enum: LANES
+    enum: LANES, BYTE_LIMIT, BYTE_TOTAL
 
     ctypedef struct lanes:
         pass
 
-    ctypedef struct int_lanes:
+    ctypedef struct doubles:
         pass
 
     ctypedef struct quad:
         pass
 
     void prefetch(const void* address)
+    int lowest_bit(uint64_t mask)
 
     lanes splat(float x)
+    lanes splat_int(int32_t x)
     lanes splat_word(const void* p)
     lanes load(const void* p)
     lanes load_once(const void* p)
     lanes load_some(const float* p, int count)
     lanes load_offsets(const double* p, const double* origin, double scale, int count)
-    lanes gather(const void* table, const int32_t* at)
+    void load_columns(const float* p, Py_ssize_t stride, lanes* columns)
     void store(void* p, lanes v)
-    void load_columns(const float* base, const int32_t* at, lanes* columns)
-    void store_columns(float* base, const int32_t* at, const lanes* columns)
 
     lanes add(lanes a, lanes b)
     lanes sub(lanes a, lanes b)
@@ -41,24 +41,34 @@ cdef extern from "lanes.h" nogil:
     lanes smaller(lanes a, lanes b)
     lanes larger(lanes a, lanes b)
     float total(lanes v)
-    lanes totals(const lanes* v)
+    float greatest(lanes v)
+    float least(lanes v)
+    float dot_fours(const float* a, const float* b, Py_ssize_t count)
 
-    lanes if_less(lanes a, lanes b, lanes x, lanes y)
     unsigned less_bits(lanes a, lanes b)
-    unsigned differing_bits(lanes a, lanes b)
-    int append_bits(int32_t* entries, int length, int first, unsigned bits)
+    unsigned same_bits(lanes a, lanes b)
+    lanes if_bit(unsigned mask, lanes x, lanes y)
+    lanes if_less(lanes a, lanes b, lanes x, lanes y)
+    lanes if_same(lanes a, lanes b, lanes x, lanes y)
+    lanes add_if_less(lanes a, lanes b, lanes x, lanes sum)
 
-    lanes with_tag(lanes v, int32_t mask, int32_t tag)
-    lanes tag_plus(lanes v, int32_t mask, int32_t base)
-    lanes smaller_bits(lanes a, lanes b)
-    lanes larger_bits(lanes a, lanes b)
+    lanes add_ints(lanes a, lanes b)
+    lanes mul_ints(lanes a, lanes b)
+    lanes from_ints(lanes v)
+    lanes with_rounded_bits(lanes v)
+    lanes rounded_float(lanes v)
+    lanes rounded_int(lanes v)
+    lanes with_field(lanes word, lanes v, int at, int width)
+    lanes dot_pairs(lanes a, lanes b, lanes sum)
+    lanes dot_bytes(lanes a, lanes b, lanes sum)
+    lanes bytes_total(lanes sum)
+    int32_t bytes_sum(int32_t total)
 
-    lanes to_pairs(lanes a, lanes b)
-    int_lanes zero_ints()
-    int_lanes dot_pairs(lanes a, lanes b, int_lanes sum)
-    lanes from_ints(int_lanes v)
-    int32_t total_ints(int_lanes v)
-    int_lanes totals_ints(const int_lanes* v)
+    doubles doubles_splat(double x)
+    doubles doubles_load(const double* p)
+    void doubles_store(double* p, doubles v)
+    doubles doubles_sub(doubles a, doubles b)
+    doubles doubles_mul_add(doubles a, doubles b, doubles c)
 
     quad quad_splat(double x)
     quad quad_load(const double* p)
@@ -67,6 +77,4 @@ cdef extern from "lanes.h" nogil:
     quad quad_add(quad a, quad b)
     quad quad_sub(quad a, quad b)
     quad quad_mul(quad a, quad b)
-    quad quad_not_negative(quad v)
-    quad quad_root(quad v)
     double quad_total(quad v)

@@ -2,12 +2,13 @@
 
 The reference distance decides every label. Its order of summation is the same on every CPU:
     dense rows:  float64 squared differences in eight running sums, then the leftover columns
-    sparse rows: float64 |x|^2 - 2 x.c + |c|^2, each summed in column order, and at least 0
+    sparse rows: float64 |x|^2 - 2 x.c + |c|^2, each summed in column order; where that cancels,
+                 squared differences in the row's columns, plus the rest of |c|^2
 For the cosine metric rows are read as unit vectors, so the result is 2 (1 - cosine).
 """
 
 from cython cimport floating
-from libc.math cimport INFINITY, NAN, fabs, ldexp, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 )
@@ -29,6 +30,13 @@ cdef enum:
     # How far ahead rows are asked for: enough to hide the latency of main memory.
     PREFETCH_BYTES = 2048
 
+# A sparse distance below this share of its terms has lost too many digits.
+cdef extern from * nogil:
+    """
+    #define CANCELLED_DISTANCE 0x1p-10
+    """
+    double CANCELLED_DISTANCE
+
 ctypedef fused stored:
     int8_t
     int16_t
@@ -47,7 +55,9 @@ cdef struct Rows:
     Py_ssize_t n_rows, n_columns
     const char* data
     Py_ssize_t row_stride, column_stride
-    char code                   # NumPy's dtype.kind
+    char code                   # NumPy's dtype.kind, or "B" for bfloat16
+    const float* table          # what each byte stands for, in a dtype that C lacks
+    bint narrow                 # float32 holds every value of the dtype
     int item_size
     bint swapped                # stored in the other byte order
     bint in_place               # native contiguous floats that need no conversion
@@ -72,7 +82,7 @@ cdef struct Row:
 cdef struct Centers:
     Py_ssize_t count, n_columns
     const double* values
-    const double* norms         # squared; only for use with sparse rows
+    const double* norms         # for sparse rows: |c|^2, and what its sum rounded off
 
 
 cdef inline Rows describe_rows(object points):
@@ -95,7 +105,8 @@ cdef inline Rows describe_rows(object points):
     strides = values.strides
     rows.data = <const char*>address_of(values)
     rows.row_stride, rows.column_stride = strides[0], strides[len(strides) - 1]
-    rows.code = ord(dtype.kind)
+    rows.code, rows.narrow = ord(points.code), points.narrow
+    rows.table = <const float*>address_of(points.byte_values)
     rows.item_size = dtype.itemsize
     rows.swapped = not dtype.isnative
     rows.in_place = (
@@ -148,7 +159,7 @@ cdef inline Py_ssize_t index_at(
 
 
 cdef inline void widen(
-    const Rows* rows, const stored* first, Py_ssize_t count, double* out
+    const Rows* rows, const stored* first, Py_ssize_t count, floating* out
 ) noexcept nogil:
     cdef const char* source = <const char*>first
     cdef Py_ssize_t c, b, size = sizeof(stored), stride = rows.column_stride
@@ -157,31 +168,38 @@ cdef inline void widen(
         for c in range(count):
             for b in range(size):
                 (<char*>&value)[b] = source[c * stride + size - 1 - b]
-            out[c] = <double>value
+            out[c] = <floating>value
     elif stride == size:  # a constant stride lets the compiler use vectors
         for c in range(count):
             memcpy(&value, source + c * size, size)
-            out[c] = <double>value
+            out[c] = <floating>value
     else:
         for c in range(count):
             memcpy(&value, source + c * stride, size)
-            out[c] = <double>value
+            out[c] = <floating>value
 
 
-cdef inline double half_value(uint32_t bits) noexcept nogil:
-    cdef uint32_t exponent = bits >> 10 & 31
-    cdef uint64_t normal = (<uint64_t>(bits & 0x7FFF) << 42) + (<uint64_t>1008 << 52)
-    cdef double size
-    memcpy(&size, &normal, 8)
-    size = ldexp(1, -24) * (bits & 1023) if exponent == 0 else NAN if exponent == 31 else size
-    return size * (1 - 2 * <int>(bits >> 15))
+cdef inline float float_of(uint32_t bits) noexcept nogil:
+    cdef float value
+    memcpy(&value, &bits, 4)
+    return value
+
+
+cdef inline float half_value(uint32_t bits) noexcept nogil:
+    """It has no branch, so that the compiler can use vectors."""
+    cdef uint32_t exponent = bits >> 10 & 31, sign = bits >> 15 << 31
+    cdef uint32_t bias = (112 + (exponent == 0) + 112 * (exponent == 31)) << 23
+    return float_of(((bits & 0x7FFF) << 13) + bias | sign) - float_of(
+        (bias | sign) * (exponent == 0)
+    )
 
 
 cdef inline void convert(
-    const Rows* rows, const char* source, Py_ssize_t count, double* out
+    const Rows* rows, const char* source, Py_ssize_t count, floating* out
 ) noexcept nogil:
     cdef int size = rows.item_size
     cdef Py_ssize_t c
+    cdef const float* table = rows.table
     if rows.code == b"f" and size > 2:
         if size == 4:
             widen(rows, <const float*>source, count, out)
@@ -206,7 +224,13 @@ cdef inline void convert(
         widen(rows, <const uint32_t*>source, count, out)
     else:
         widen(rows, <const uint64_t*>source, count, out)
-    if rows.code == b"f" and size == 2:
+    if table != NULL:
+        for c in range(count):
+            out[c] = table[<int32_t>out[c]]
+    elif rows.code == b"B":
+        for c in range(count):
+            out[c] = float_of(<uint32_t><int32_t>out[c] << 16)
+    elif rows.code == b"f" and size == 2:
         for c in range(count):
             out[c] = half_value(<int32_t>out[c])
 
@@ -236,6 +260,22 @@ cdef inline double dense_distance(
         gap = x[c] - (0 if center == NULL else center[c])
         total += gap * gap
     return total
+
+
+cdef inline void add_exactly(double* high, double* low, double term) noexcept nogil:
+    """`high` is a running sum, and `low` gathers what it has rounded off."""
+    cdef double total = high[0] + term, part = total - high[0]
+    low[0] += (high[0] - (total - part)) + (term - part)
+    high[0] = total
+
+
+cdef inline void center_norm(const double* center, Py_ssize_t count, double* out) noexcept nogil:
+    """The two words of `Centers.norms`."""
+    cdef double high = 0, low = 0
+    cdef Py_ssize_t c
+    for c in range(count):
+        add_exactly(&high, &low, center[c] * center[c])
+    out[0], out[1] = high, low
 
 
 cdef inline double ordered_norm(const double* values, Py_ssize_t count) noexcept nogil:
@@ -289,6 +329,9 @@ cdef inline Row read_row(const Rows* rows, Py_ssize_t i, double* buffer) noexcep
         return Row(
             rows.data + i * rows.row_stride, rows.item_size == 4, rows.n_columns, NULL, 0, False
         )
+    if rows.narrow and not (rows.unit or rows.sparse):
+        convert(rows, rows.data + i * rows.row_stride, rows.n_columns, <float*>buffer)
+        return Row(buffer, True, rows.n_columns, NULL, 0, False)
     return convert_row(rows, i, buffer)
 
 
@@ -323,6 +366,18 @@ cdef inline void copy_row(const Row* row, double* out, Py_ssize_t n_columns) noe
         memcpy(out, row.values, n_columns * sizeof(double))
 
 
+cdef inline double uncancelled_distance(
+    const Row* row, const double* center, const double* norm
+) noexcept nogil:
+    cdef double gap, near = 0, high = 0, low = 0
+    cdef Py_ssize_t c
+    for c in range(row.count):
+        gap = (<const double*>row.values)[c] - center[row.columns[c]]
+        near += gap * gap
+        add_exactly(&high, &low, center[row.columns[c]] * center[row.columns[c]])
+    return near + max((norm[0] - high) + (norm[1] - low), 0)
+
+
 cdef inline double reference_distance(
     const Row* row, const Centers* centers, Py_ssize_t j
 ) noexcept nogil:
@@ -338,5 +393,7 @@ cdef inline double reference_distance(
         return dense_distance(<const double*>row.values, center, row.count)
     for c in range(row.count):
         dot += (<const double*>row.values)[c] * center[row.columns[c]]
-    squared = row.norm - 2 * dot + centers.norms[j]
-    return 0 if squared < 0 else squared
+    squared = row.norm - 2 * dot + centers.norms[2 * j]
+    if squared < CANCELLED_DISTANCE * row.norm:
+        return uncancelled_distance(row, center, centers.norms + 2 * j)
+    return squared

@@ -1,4 +1,7 @@
-"""What this CPU can run, and how many threads the process has asked for."""
+"""What this CPU can run, how many threads the process has asked for, and raw memory."""
+
+from memory cimport MAPPED_BYTES, map_zeros
+
 
 cdef extern from *:
     """
@@ -28,3 +31,12 @@ def cpu_variants():
 def openmp_threads():
     """OpenMP's setting, which threadpoolctl changes; 0 in a build without OpenMP."""
     return omp_get_max_threads()
+
+
+def zeroed_bytes(Py_ssize_t count):
+    """A buffer that goes back to the system when it is dropped, if it is large."""
+    cdef list owner = []
+    if count < MAPPED_BYTES:
+        return bytearray(count)
+    map_zeros(owner, count)
+    return owner[0]

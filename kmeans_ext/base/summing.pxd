@@ -4,13 +4,7 @@ from cython cimport floating
 from libc.math cimport fabs, fma
 
 from lanes cimport quad, quad_add, quad_load, quad_mul, quad_splat, quad_store, quad_sub
-from rows cimport Row, quad_of
-
-
-cdef inline void add_exactly(double* high, double* low, double term) noexcept nogil:
-    cdef double total = high[0] + term, part = total - high[0]
-    low[0] += (high[0] - (total - part)) + (term - part)
-    high[0] = total
+from rows cimport Row, add_exactly, quad_of
 
 
 cdef inline void add_product(double* high, double* low, double x, double weight) noexcept nogil:

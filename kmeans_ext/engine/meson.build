@@ -1,1 +1,3 @@
-vector_kernels += files('centers.pyx', 'measure.pyx')
+vector_kernels += files(
+  'frames.pyx', 'measure.pyx', 'neighbors.pyx', 'ranges.pyx', 'sorting.pyx', 'sums.pyx',
+)

@@ -1,50 +1,57 @@
-"""What a score of the screen proves about a distance.
-
-For any score s of row x against centre c, in the screen's units:
-
-    least_distance(s) < the reference distance from x to c < most_distance(s)
-
-A wild row's score may be anything, NaN too, and its bounds are -inf and inf.
-"""
+"""What a score of the screen proves about a distance, in the form's own units."""
 
 from libc.math cimport INFINITY, ldexp
 
-from lanes cimport add, if_less, lanes, larger, mul, mul_add, root, splat, sub
-from packing cimport WILD_ROW, Screen
+from forms cimport Batch, Screen, half_of, is_integer
+from lanes cimport add, divide, if_bit, if_less, lanes, larger, mul, mul_add, root, splat, sub
 
 
-cdef inline lanes score_margin(const Screen* screen, lanes norm) noexcept nogil:
-    # The constant covers underflow. The tiny factor keeps a wild row's margin inf, never NaN.
-    return mul_add(norm, splat(screen.norm_margin + <float>1e-20), splat(ldexp(1, -90)))
+cdef inline lanes score_margin(const Screen* screen, const Batch* batch, int half) noexcept nogil:
+    # The constant covers the halving of an integer, or underflow.
+    cdef float floor = 1 if is_integer(screen) else ldexp(1, -100)
+    return mul_add(batch.base[half], splat(batch.base_margin), splat(floor))
 
 
-cdef inline lanes least_distance(
-    const Screen* screen, lanes score, lanes norm, lanes step
-) noexcept nogil:
-    cdef lanes distance = root(larger(sub(score, score_margin(screen, norm)), splat(0)))
-    return sub(
-        mul(distance, splat(1 - screen.relative_margin)), mul(step, splat(screen.step_margin))
-    )
+cdef inline lanes packing_error(const Screen* screen, const Batch* batch, int half) noexcept nogil:
+    return mul_add(batch.error[half], splat(screen.error_gain), splat(screen.center_error))
 
 
 cdef inline lanes most_distance(
-    const Screen* screen, lanes score, lanes norm, lanes step
+    const Screen* screen, const Batch* batch, int half, lanes score
 ) noexcept nogil:
+    """More than the distance to a centre with this score, unless that centre is clamped."""
+    cdef lanes squared = larger(add(score, batch.base[half]), splat(0))
     cdef lanes distance = mul_add(
-        root(add(larger(score, splat(0)), score_margin(screen, norm))),
-        splat(1 + screen.relative_margin),
-        mul(step, splat(screen.step_margin)),
+        root(add(squared, score_margin(screen, batch, half))), splat(1 + batch.relative_margin),
+        packing_error(screen, batch, half),
     )
-    # Only a wild centre scores this much, and it may be any distance away.
-    return if_less(score, splat(ldexp(1, 2 * WILD_ROW + 4)), distance, splat(INFINITY))
+    return if_bit(half_of(batch.clamped, half), splat(INFINITY), distance)
 
 
-cdef inline lanes most_score(
-    const Screen* screen, lanes distance, lanes norm, lanes step
+cdef inline lanes reach_of(
+    const Screen* screen, const Batch* batch, int half, lanes distance
 ) noexcept nogil:
-    """The highest score that a centre within `distance` can have."""
-    distance = mul(
-        mul_add(step, splat(screen.step_margin), distance),
-        splat(1 + 2 * screen.relative_margin),
+    """More than a centre within `distance` can seem to be away."""
+    return mul(
+        add(distance, packing_error(screen, batch, half)), splat(1 + 2 * batch.relative_margin)
     )
-    return mul_add(distance, distance, score_margin(screen, norm))
+
+
+cdef inline lanes cutoff_of(
+    const Screen* screen, const Batch* batch, int half, lanes reach
+) noexcept nogil:
+    """Each centre within the reach scores less than this. None does for a lane that is not live."""
+    cdef lanes cutoff = mul_add(
+        reach, reach, sub(score_margin(screen, batch, half), batch.base[half])
+    )
+    return if_bit(half_of(batch.live, half), cutoff, splat(-INFINITY))
+
+
+cdef inline lanes least_lead(lanes gap, float reach) noexcept nogil:
+    """How much farther than its reach a centre lies, at least, that scores `gap` over the cutoff.
+
+    That is sqrt(reach^2 + gap) - reach, which falls as the reach grows. So the largest reach and
+    the least gap among some rows give a bound for all of them. It is -inf if there is no lead.
+    """
+    cdef lanes lead = divide(gap, add(root(add(gap, splat(reach * reach))), splat(reach)))
+    return if_less(splat(0), gap, lead, splat(-INFINITY))

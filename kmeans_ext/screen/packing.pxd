@@ -1,285 +1,338 @@
-"""Pack rows and centres for the screen, and derive the margins that this costs.
-
-Vectors are packed as offsets from an origin, times a power of two. Packing moves a vector v by
-at most e|v|, and |c| <= |x| + distance, so it changes the distance from row x to centre c by at
-most 2e|x| + e distance. The margins therefore need only the row's own length.
-
-A row that is too long for float32, or not finite, is "wild": its size is infinite.
-"""
+"""Pack rows and centres into the screen's forms, and measure how far that moves them."""
 
 from cython cimport floating
-from libc.math cimport INFINITY, ldexp, sqrt
-from libc.stdint cimport int32_t
+from libc.math cimport INFINITY, fabs, ldexp, sqrt
+from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memset
 
+from forms cimport (
+    BATCH, BYTES, DIRECT, FLOAT_RANGE, FLOATS, ONE_BITS, PAIRS, SPARSE, STRIP, TWO_BITS, Batch,
+    Screen, Trailer, batch_bytes, clamp, is_integer, trailer_of, words_of
+)
 from lanes cimport (
-    LANES, add, divide, dot_pairs, if_less, int_lanes, lanes, load, load_columns, load_offsets,
-    load_some, mul, mul_add, root, splat, store, sub, to_pairs, total, total_ints, totals, zero_ints
+    BYTE_LIMIT, BYTE_TOTAL, LANES, add, add_ints, bytes_sum, divide, from_ints, if_less, lanes, larger,
+    less_bits, load, load_columns, load_offsets, load_some, mul, mul_add, mul_ints, root,
+    rounded_float, rounded_int, smaller, splat, splat_int, store, sub, with_field,
+    with_rounded_bits
 )
 from memory cimport reserve, reserve_zeros, round_up
-from rows cimport Row, Rows, dense_distance, is_contiguous, prefetch_row, read_row, rows_ahead
+from rows cimport Centers, Row, Rows, prefetch_row, read_row, row_room
 
 
-cdef enum:
-    STRIP = 16              # centres scored per call; for sparse rows, a cache line per column
-    # Quantised vectors get this length. Entries then fit int16, and dot products int32.
-    PAIR_LENGTH = 32000
-    # As powers of two: squares of scaled rows and centres stay far inside float32's range.
-    WILD_ROW = 50
-    WILD_CENTER = 55
-    NARROW = 7              # rows of up to this many columns are packed LANES at a time
+cdef struct Workspace:
+    # One thread's room to pack in.
+    Batch* batch
+    float* offsets          # LANES vectors, `offset_stride` apart
+    double* buffer          # to read a row into
 
 
-cdef enum Form:
-    FLOATS      # float32, scored by direct differences
-    PAIRS       # int16 with a step per vector, scored by dot products at twice the speed
-    SPARSE      # rows as they are, against float32 centres stored column by column
+cdef struct Members:
+    # The rows of a batch: first + order[lane], or with no order first + lane.
+    Py_ssize_t first
+    const int32_t* order
+    int count
 
 
-cdef struct Size:
-    float norm              # the squared length as packed
-    float step              # the length / PAIR_LENGTH: what 1 stands for in PAIRS
+cdef struct Quantised:
+    lanes length            # squared, once clamped
+    lanes excess            # squared: how far clamping moved the vector
+    lanes rounding          # squared: how far rounding then did
+    lanes norm, total       # int32: the sums of the squares and of the entries
 
 
-cdef struct Screen:
-    Form form
-    Py_ssize_t n_columns
-    Py_ssize_t n_words      # 32-bit words from one packed row to the next
-    Py_ssize_t stride       # and from one centre to the next, in whole vectors
-    double* origin
-    float* single_origin
-    double* run_origin      # the origin LANES times over, if rows are NARROW
-    float* single_run_origin
-    double scale
-    float step_margin       # in distance, per unit of the row's step
-    float norm_margin       # in score, per unit of the row's squared length
-    float relative_margin
-    float* centers          # packed, by slot
-    Size* center_sizes
-    double* center_norms    # SPARSE only
+cdef inline Py_ssize_t member(const Members* members, int lane) noexcept nogil:
+    return members.first + (lane if members.order == NULL else members.order[lane])
 
 
-cdef inline Screen new_screen(
-    list owner, const Rows* rows, object frame, bint quantised, Py_ssize_t n_slots
-):
-    cdef Screen screen
-    cdef const double[::1] origin = frame.origin
-    cdef Py_ssize_t c, d = rows.n_columns, padded = round_up(d, LANES)
-    cdef double u = ldexp(1, -24), packing = 2 * u, summing
-    screen.n_columns, screen.scale = d, frame.scale
-    screen.origin = <double*>reserve_zeros(owner, padded * sizeof(double))
-    screen.single_origin = <float*>reserve_zeros(owner, padded * sizeof(float))
-    for c in range(d):
-        screen.single_origin[c] = screen.origin[c] = origin[c]
-    screen.run_origin = <double*>reserve(owner, NARROW * LANES * sizeof(double))
-    screen.single_run_origin = <float*>reserve(owner, NARROW * LANES * sizeof(float))
-    for c in range(d * LANES if d <= NARROW else 0):
-        screen.single_run_origin[c] = screen.run_origin[c] = origin[c % d]
-    if rows.sparse:
-        screen.form, screen.n_words = SPARSE, 0
-        # Float64 cancellation, in the score and in the reference alike.
-        summing = ldexp(d + 4, -49)
-        screen.norm_margin = 4 * summing
-    elif quantised:
-        screen.form, screen.n_words = PAIRS, (d + 1) // 2
-        packing = 0.505 * sqrt(d) / PAIR_LENGTH + 4 * u
-        # The three terms of a score s are off by 5u (|x| + |c|)^2 <= 5u (8 |x|^2 + 2 s).
-        screen.norm_margin, summing = 44 * u, 12 * u
-    else:
-        screen.form, screen.n_words = FLOATS, d
-        screen.norm_margin, summing = 0, (d + 4) * u
-    screen.stride = round_up(screen.n_words, LANES)
-    screen.step_margin = PAIR_LENGTH * 2.02 * packing * (1 + summing) / (1 - packing)
-    # The last term covers the tag in a ranked score, and float32 arithmetic on the bounds.
-    screen.relative_margin = 1.01 * (packing + summing) / (1 - packing) + 36 * u
-    n_slots = round_up(n_slots, STRIP) if rows.sparse else n_slots + 3  # a last tile overhangs
-    screen.centers = <float*>reserve_zeros(
-        owner, n_slots * (d if rows.sparse else screen.stride) * sizeof(float)
+cdef inline Py_ssize_t offset_stride(const Screen* screen) noexcept nogil:
+    return round_up(screen.n_columns, LANES) | LANES  # odd, so that rows share no cache set
+
+
+cdef inline Workspace new_workspace(list owner, const Screen* widest, const Rows* rows) except *:
+    cdef Py_ssize_t n_floats = LANES * offset_stride(widest) if widest.n_words else 0
+    return Workspace(
+        <Batch*>reserve(owner, batch_bytes(widest)),
+        <float*>reserve_zeros(owner, n_floats * sizeof(float)),
+        <double*>reserve(owner, row_room(rows) * sizeof(double)),
     )
-    screen.center_sizes = <Size*>reserve_zeros(owner, n_slots * sizeof(Size))
-    screen.center_norms = <double*>reserve_zeros(owner, n_slots * sizeof(double))
-    return screen
-
-
-cdef inline float* reserve_offsets(list owner, const Screen* screen) except NULL:
-    """The room that packing needs."""
-    cdef Py_ssize_t n_floats = LANES * 2 * screen.stride if screen.form == PAIRS else 0
-    return <float*>reserve_zeros(owner, n_floats * sizeof(float))
 
 
 cdef inline lanes offsets_at(
-    const Screen* screen, const floating* x, Py_ssize_t c, int count, double scale
+    const Screen* screen, const floating* x, Py_ssize_t c, int count
 ) noexcept nogil:
-    if floating is float:
-        return mul(
-            sub(load(x + c) if count == LANES else load_some(x + c, count),
-                load(screen.single_origin + c)),
-            splat(<float>scale),
-        )
+    cdef lanes values
+    if floating is float:  # halved, since the difference itself could overflow
+        values = load(x + c) if count == LANES else load_some(x + c, count)
+        values = mul_add(values, splat(0.5), load(screen.single_origin + c))
+        return mul(values, splat(2 * screen.scale))
     else:
-        return load_offsets(x + c, screen.origin + c, scale, count)
+        return load_offsets(x + c, screen.origin + c, screen.scale, count)
 
 
-cdef inline lanes write_offsets(
-    const Screen* screen, const floating* x, double scale, float* offsets
-) noexcept nogil:
-    """Write whole vectors of offsets, padded with zeros, and return their squares by lane."""
+cdef inline void write_offsets(const Screen* screen, const floating* x, float* out) noexcept nogil:
+    """Write whole vectors in the frame's units, padded with zeros."""
     cdef Py_ssize_t c, d = screen.n_columns, whole = d & -LANES
-    cdef lanes v, squares = splat(0), more_squares = squares
     for c from 0 <= c < whole by LANES:
-        v = offsets_at(screen, x, c, LANES, scale)
-        store(offsets + c, v)
-        squares, more_squares = more_squares, mul_add(v, v, squares)
+        store(out + c, offsets_at(screen, x, c, LANES))
     if whole < d:
-        v = offsets_at(screen, x, whole, d - whole, scale)
-        store(offsets + whole, v)
-        squares = mul_add(v, v, squares)
-    return add(squares, more_squares)
+        store(out + whole, offsets_at(screen, x, whole, d - whole))
 
 
-cdef inline void choose_steps(
-    float* norms, int wild, float* steps, float* inverses
+cdef inline void write_row(const Screen* screen, const Row* row, float* out) noexcept nogil:
+    if row.single:
+        write_offsets(screen, <const float*>row.values, out)
+    else:
+        write_offsets(screen, <const double*>row.values, out)
+
+
+cdef inline lanes within(lanes values, float limit) noexcept nogil:
+    return larger(smaller(values, splat(limit)), splat(-limit))
+
+
+cdef inline lanes transpose_floats(
+    const Screen* screen, const float* offsets, lanes* words
 ) noexcept nogil:
-    """For LANES vectors. Those of length 2^wild or more get infinite norms and steps."""
-    cdef lanes norm = load(norms), step
-    norm = if_less(norm, splat(ldexp(1, 2 * wild)), norm, splat(INFINITY))
-    step = mul(root(add(norm, splat(ldexp(1, -2 * WILD_ROW)))), splat(1.0 / PAIR_LENGTH))
-    store(norms, norm)
-    store(steps, step)
-    store(inverses, divide(splat(1), step))
+    """Return the vectors' lengths."""
+    cdef Py_ssize_t c, d = screen.n_columns, stride = offset_stride(screen)
+    cdef lanes four[4]
+    cdef lanes value, squares = splat(0)
+    cdef int i
+    for c in range(0, d, 4):
+        load_columns(offsets + c, stride, four)
+        for i in range(4):
+            if c + i < d:
+                words[2 * (c + i)] = value = within(four[i], ldexp(1, FLOAT_RANGE))
+                squares = mul_add(value, value, squares)
+    return root(squares)
 
 
-cdef inline float quantise(
-    const Screen* screen, const float* offsets, float step, float inverse, float* packed
+cdef inline Quantised transpose_integers(
+    const Screen* screen, const float* offsets, int width, bint negated, lanes shrink,
+    lanes* words,
 ) noexcept nogil:
-    """Write whole vectors of int16 pairs, and return the squared length that they stand for."""
-    cdef lanes v, factor = splat(inverse)
-    cdef int_lanes squares = zero_ints()
-    cdef Py_ssize_t w
-    for w from 0 <= w < screen.stride by LANES:
-        v = to_pairs(mul(load(offsets + 2 * w), factor), mul(load(offsets + 2 * w + LANES), factor))
-        store(packed + w, v)
-        squares = dot_pairs(v, v, squares)
-    return total_ints(squares) * step * step
+    """`width`, an entry's bits, is a constant at each call. Centres are stored `negated`."""
+    cdef Py_ssize_t c, n_words = screen.n_words, d = screen.n_columns
+    cdef Py_ssize_t stride = offset_stride(screen)
+    cdef lanes four[4]
+    cdef lanes value, inside, bits, whole, zero = splat(0)
+    cdef lanes gain = splat(-screen.gain if negated else screen.gain)
+    cdef lanes shift = splat_int(0 if negated or width == 16 else BYTE_LIMIT + 1)
+    cdef Quantised sums = Quantised(zero, zero, zero, zero, zero)
+    cdef lanes word = zero
+    cdef float limit = screen.limit
+    cdef int i, per_word = 32 // width
+    for c in range(0, d, 4):
+        load_columns(offsets + c, stride, four)
+        for i in range(4):
+            value = mul(four[i], gain)
+            inside = within(value, limit)
+            value = sub(value, inside)
+            sums.excess = mul_add(value, value, sums.excess)
+            sums.length = mul_add(inside, inside, sums.length)
+            inside = mul(inside, shrink)
+            bits = with_rounded_bits(inside)
+            value, whole = sub(inside, rounded_float(bits)), rounded_int(bits)
+            sums.rounding = mul_add(value, value, sums.rounding)
+            sums.norm = add_ints(sums.norm, mul_ints(whole, whole))
+            if width == 8:
+                sums.total = add_ints(sums.total, whole)
+                whole = add_ints(whole, shift)
+            word = with_field(word if i % per_word else zero, whole, i % per_word * width, width)
+            if i % per_word == per_word - 1 and (c + i) // per_word < n_words:
+                words[2 * ((c + i) // per_word)] = word
+    return sums
 
 
-cdef inline void pack_narrow_rows(
-    const Screen* screen, const Rows* rows, Py_ssize_t first_row, int n_rows,
-    float* packed, Size* sizes,  # out
+cdef inline Quantised quantise(
+    const Screen* screen, const float* offsets, bint negated, lanes* words
 ) noexcept nogil:
-    """Pack each LANES rows that lie back to back as if they were one long row."""
-    cdef Screen run = screen[0]
-    cdef int32_t starts[LANES]
-    cdef float norms[LANES]
-    cdef float steps[LANES]
-    cdef float inverses[LANES]
-    cdef lanes columns[NARROW + 1]
-    cdef lanes squares
-    cdef const char* values
-    cdef int at, lane, c, d = screen.n_columns
-    run.n_columns = d * LANES
-    run.origin, run.single_origin = screen.run_origin, screen.single_run_origin
-    for at from 0 <= at < n_rows by LANES:
-        values = rows.data + (first_row + at) * rows.row_stride
-        if rows.item_size == 4:
-            write_offsets(&run, <const float*>values, run.scale, packed + at * d)
+    """Clamp into the box and then into the ball, and round. Both moves come back as lengths."""
+    cdef Quantised sums
+    cdef lanes length, shrink = splat(1), radius = splat(screen.radius)
+    cdef float slop = ldexp(screen.n_columns + 16, -24)  # float32 rounding, in a length
+    cdef int _attempt
+    for _attempt in range(2):
+        if screen.form == PAIRS:
+            sums = transpose_integers(screen, offsets, 16, negated, shrink, words)
         else:
-            write_offsets(&run, <const double*>values, run.scale, packed + at * d)
-    for lane in range(LANES):
-        starts[lane] = lane * d
-    for at from 0 <= at < n_rows by LANES:
-        for c in range(0, d, 4):
-            load_columns(packed + at * d + c, starts, columns + c)
-        squares = splat(0)
-        for c in range(d):
-            squares = mul_add(columns[c], columns[c], squares)
-        store(norms, squares)
-        choose_steps(norms, WILD_ROW, steps, inverses)
-        for lane in range(LANES):
-            sizes[at + lane] = Size(norms[lane], steps[lane])
+            sums = transpose_integers(screen, offsets, 8, negated, shrink, words)
+        length = root(sums.length)
+        if not less_bits(radius, length):
+            break
+        shrink = divide(radius, larger(length, radius))
+    sums.excess = add(root(sums.excess), larger(sub(length, radius), splat(0)))
+    sums.excess = mul(sums.excess, splat(1 + slop))
+    sums.rounding = mul_add(add(root(sums.rounding), length), splat(slop), root(sums.rounding))
+    if screen.form == BYTES:  # rounding can carry a vector past what the sums can hold
+        sums.rounding = if_less(
+            from_ints(sums.norm), splat(BYTE_TOTAL), sums.rounding, splat(INFINITY)
+        )
+    return sums
+
+
+cdef inline void pack_half(
+    const Screen* screen, const float* offsets, int half, Batch* batch  # batch: out
+) noexcept nogil:
+    cdef Quantised sums
+    cdef lanes error
+    if half == 0:
+        batch.clamped = 0
+    if screen.form == FLOATS:
+        batch.base[half] = splat(0)
+        batch.error[half] = error = transpose_floats(screen, offsets, words_of(batch) + half)
+        batch.clamped |= less_bits(splat(ldexp(1, FLOAT_RANGE - 1)), error) << half * LANES
+        batch.base_margin, batch.relative_margin = 0, ldexp(screen.n_columns + 32, -24)
+    else:
+        sums = quantise(screen, offsets, False, words_of(batch) + half)
+        batch.base[half] = mul(from_ints(sums.norm), splat(0.5))
+        batch.error[half] = smaller(add(sums.rounding, sums.excess), splat(INFINITY))
+        batch.base_margin = batch.relative_margin = ldexp(32, -24)
 
 
 cdef inline void pack_rows(
-    const Screen* shared_screen, const Rows* shared_rows, Py_ssize_t first_row,
-    const int32_t* members, int n_members, double* buffer, float* offsets,
-    float* packed, Size* sizes,  # out
+    const Screen* shared_screen, const Rows* shared_rows, Members members, const Workspace* room,
+    Batch* batch,  # out
 ) noexcept nogil:
-    """Pack row first_row + i into place i, for each i of a rising list.
-
-    A row may spill up to LANES words into the places after it.
-    """
+    """Lanes past the last row hold leftovers, and are not live."""
     cdef Screen screen = shared_screen[0]  # local copies, which the stores below cannot alias
     cdef Rows rows = shared_rows[0]
-    cdef float norms[LANES]
-    cdef float steps[LANES]
-    cdef float inverses[LANES]
-    cdef int at, lane, count, i, n_done = 0, ahead = rows_ahead(&rows)
-    cdef bint scattered = n_members and members[n_members - 1] >= n_members
-    cdef float* target
+    cdef Py_ssize_t stride = offset_stride(&screen)
+    cdef float* offsets = room.offsets
+    cdef uint32_t live = 0
+    cdef int half, lane
     cdef Row row
-    cdef lanes squares[LANES]
-    for lane in range(LANES):
-        squares[lane] = splat(0)
-    if screen.form == FLOATS and screen.n_columns <= NARROW and is_contiguous(&rows):
-        n_done = 0 if scattered else n_members & -LANES
-        pack_narrow_rows(&screen, &rows, first_row, n_done, packed, sizes)
-    for at from n_done <= at < n_members by LANES:
-        count = min(LANES, n_members - at)
-        for lane in range(count):
-            if scattered:
-                prefetch_row(&rows, first_row + members[min(at + lane + ahead, n_members - 1)])
-            i = members[at + lane]
-            row = read_row(&rows, first_row + i, buffer)
-            target = (
-                offsets + lane * 2 * screen.stride if screen.form == PAIRS
-                else packed + i * screen.n_words
-            )
-            if row.single:
-                squares[lane] = write_offsets(
-                    &screen, <const float*>row.values, screen.scale, target
-                )
-            elif row.zero:
-                squares[lane] = splat(INFINITY)
-            elif screen.form == SPARSE:
-                squares[lane] = splat(row.norm * screen.scale * screen.scale / LANES)
-            else:
-                squares[lane] = write_offsets(
-                    &screen, <const double*>row.values, screen.scale, target
-                )
-        store(norms, totals(squares))
-        choose_steps(norms, WILD_ROW, steps, inverses)
-        for lane in range(count):
-            i = members[at + lane]
-            sizes[i].norm, sizes[i].step = norms[lane], steps[lane]
-            if screen.form == PAIRS and norms[lane] < INFINITY:
-                sizes[i].norm = quantise(
-                    &screen, offsets + lane * 2 * screen.stride, steps[lane], inverses[lane],
-                    packed + i * screen.n_words,
-                )
+    for half in range(2):
+        for lane in range(half * LANES, min((half + 1) * LANES, members.count)):
+            if members.order != NULL and lane + 2 < members.count:
+                prefetch_row(&rows, member(&members, lane + 2))
+            row = read_row(&rows, member(&members, lane), room.buffer)
+            write_row(&screen, &row, offsets + (lane - half * LANES) * stride)
+            live |= <uint32_t>(not row.zero) << lane
+        pack_half(&screen, offsets, half, batch)
+    batch.live = live
 
 
-cdef inline bint pack_center(
-    const Screen* screen, const double* center, Py_ssize_t slot, float* offsets
+cdef inline void set_trailer(
+    const Screen* screen, Py_ssize_t j, int32_t first_sum, float norm, bint clamped
 ) noexcept nogil:
-    """Return False if the centre is not finite, or too far away to measure."""
+    trailer_of(screen, j)[0] = Trailer(first_sum, norm, TWO_BITS if clamped else ONE_BITS + j)
+
+
+cdef inline bint is_single(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t c, n_rounded = 0
+    for c in range(count):
+        n_rounded += <float>values[c] != values[c]
+    return n_rounded == 0
+
+
+cdef inline void pack_float_center(
+    const Screen* screen, const double* center, Py_ssize_t j
+) noexcept nogil:
+    cdef Py_ssize_t c, n_clamped = 0, d = screen.n_columns
+    cdef float* packed = screen.centers + j * screen.stride
+    cdef const double* origin = screen.origin
+    cdef double scale = screen.scale
+    cdef float value, limit = ldexp(1, FLOAT_RANGE)
+    for c in range(d):
+        value = (center[c] - origin[c]) * scale
+        n_clamped += not fabs(value) < limit
+        packed[c] = max(min(value, limit), -limit)
+    set_trailer(screen, j, 0, 0, n_clamped)
+    screen.center_errors[j] = not (screen.exact_rows and is_single(center, d))
+
+
+cdef inline void pack_integer_centers(
+    const Screen* screen, const Centers* centers, const int32_t* chosen, int count,
+    const Workspace* room,
+) noexcept nogil:
+    """Up to LANES centres are packed as rows are, and then laid out one by one."""
+    cdef Py_ssize_t w, j, d = screen.n_columns
+    cdef const int32_t* words = <const int32_t*>words_of(room.batch)
+    cdef int32_t* packed
+    cdef int32_t norms[LANES]
+    cdef int32_t totals[LANES]
+    cdef float roundings[LANES]
+    cdef float excesses[LANES]
+    cdef int lane
+    for lane in range(count):
+        write_offsets(
+            screen, centers.values + chosen[lane] * d, room.offsets + lane * offset_stride(screen)
+        )
+    cdef Quantised sums = quantise(screen, room.offsets, True, words_of(room.batch))
+    store(norms, sums.norm)
+    store(totals, sums.total)
+    store(roundings, sums.rounding)
+    store(excesses, sums.excess)
+    for lane in range(count):
+        j = chosen[lane]
+        packed = <int32_t*>(screen.centers + j * screen.stride)
+        for w in range(screen.n_words):
+            packed[w] = words[w * BATCH + lane]
+        # A row's bytes are shifted to be positive, which the first sum takes back.
+        set_trailer(
+            screen, j,
+            norms[lane] // 2 if screen.form == PAIRS
+            else bytes_sum(-(BYTE_LIMIT + 1) * totals[lane]),
+            0.5 * norms[lane], not excesses[lane] == 0,
+        )
+        screen.center_errors[j] = roundings[lane]
+
+
+cdef inline void pack_sparse_centers(
+    const Screen* screen, const Centers* centers, const int32_t* chosen, int count
+) noexcept nogil:
+    cdef double norms[STRIP]
+    cdef float value
     cdef Py_ssize_t c, d = screen.n_columns
-    cdef double length = sqrt(dense_distance(center, screen.origin, d)), norm = 0, value
-    # A wild centre is pulled in towards the origin, which only brings it nearer to tame rows.
-    cdef double scale = min(screen.scale, ldexp(1, WILD_CENTER) / (length + 1e-200))
-    cdef float* packed = screen.centers + slot * screen.stride
-    cdef float norms[LANES]
-    cdef float steps[LANES]
-    cdef float inverses[LANES]
-    if screen.form == FLOATS:
-        write_offsets(screen, center, scale, packed)
-    elif screen.form == PAIRS:
-        store(norms, splat(total(write_offsets(screen, center, scale, offsets))))
-        choose_steps(norms, WILD_CENTER + 1, steps, inverses)
-        screen.center_sizes[slot].step = steps[0]
-        screen.center_sizes[slot].norm = quantise(screen, offsets, steps[0], inverses[0], packed)
+    cdef int at
+    memset(norms, 0, sizeof(norms))
+    for c in range(d):
+        for at in range(count):
+            value = clamp((centers.values[chosen[at] * d + c] - screen.origin[c]) * screen.scale)
+            screen.by_column[c * screen.width + chosen[at]] = value
+            norms[at] += <double>value * value
+    for at in range(count):
+        set_trailer(screen, chosen[at], 0, norms[at], not norms[at] < ldexp(1, 2 * FLOAT_RANGE))
+        screen.center_errors[chosen[at]] = 1
+
+
+cdef inline void pack_centers(
+    const Screen* screen, const Centers* centers, const int32_t* chosen, int count,
+    const Workspace* room,
+) noexcept nogil:
+    """Pack up to STRIP centres. `settle_errors` must follow once all are packed."""
+    cdef int at
+    if is_integer(screen):
+        for at from 0 <= at < count by LANES:
+            pack_integer_centers(screen, centers, chosen + at, min(LANES, count - at), room)
+    elif screen.form == SPARSE:
+        pack_sparse_centers(screen, centers, chosen, count)
     else:
-        packed = screen.centers + slot // STRIP * STRIP * d + slot % STRIP
-        for c in range(d):
-            value = packed[c * STRIP] = <float>(center[c] * scale)
-            norm += value * value
-        screen.center_norms[slot] = norm
-    return length < INFINITY
+        for at in range(count):
+            if screen.form == FLOATS:
+                pack_float_center(
+                    screen, centers.values + chosen[at] * screen.n_columns, chosen[at]
+                )
+            else:
+                set_trailer(screen, chosen[at], 0, 0, False)
+                screen.center_errors[chosen[at]] = 0
+
+
+cdef inline void settle_errors(Screen* screen, Py_ssize_t k) noexcept nogil:
+    """Derive what packing can add to a distance, or take from it.
+
+    Float packing moves a vector v by at most 2u|v|, where u is 2^-24. And |c| <= |x| + distance,
+    so it takes only the row's length to bound both moves.
+    """
+    cdef Py_ssize_t j
+    cdef float worst = 0
+    for j in range(k):
+        worst = max(worst, screen.center_errors[j])
+    if is_integer(screen):
+        screen.error_gain = sqrt(0.5) * (1 + ldexp(1, -20))
+        screen.center_error = worst * screen.error_gain
+    else:
+        screen.error_gain, screen.center_error = worst * ldexp(4.1, -24), 0
+    # Halving a subnormal float32 rounds it.
+    cdef double scale = max(min(screen.scale, ldexp(1, 120)), ldexp(1, 80))
+    screen.center_error += ldexp(scale, -139) / screen.unit

@@ -1,2 +1,2 @@
 plain_kernels += files('sampling.pyx')
-vector_kernels += files('merging.pyx', 'seeding.pyx')
+vector_kernels += files('hartigan.pyx', 'merging.pyx', 'seeding.pyx')

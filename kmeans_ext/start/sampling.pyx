@@ -3,6 +3,7 @@
 So any split of the rows into ranges, threads or chunks gives the same sample.
 """
 
+from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 
@@ -15,19 +16,53 @@ cdef inline double chance(uint64_t key, uint64_t row) noexcept nogil:
 
 
 def draw_priorities(
-    const double[::1] masses, uint64_t key, Py_ssize_t first_row, double floor,
+    const double[::1] scales, const double[::1] weights, key, Py_ssize_t first_row, double floor,
     int64_t[::1] found, double[::1] priorities,  # out
 ):
-    """List the rows whose priority, mass / chance, is above `floor`. Return how many."""
+    """List the rows of positive weight whose priority is above `floor`. Return how many.
+
+    A priority is weight x scale / chance, or with no key the scale alone.
+    """
     cdef Py_ssize_t at, count = 0
-    cdef double drawn
+    cdef bint random = key is not None
+    cdef uint64_t bits = key or 0
+    cdef double mass, drawn = 1
     with nogil:
-        for at in range(masses.shape[0]):
-            drawn = chance(key, first_row + at)
-            if masses[at] > floor * drawn:
-                found[count], priorities[count] = at, masses[at] / drawn
+        for at in range(scales.shape[0]):
+            mass = scales[at]
+            if weights is not None:
+                mass *= weights[at] if random else <double>(weights[at] > 0)
+            if random:
+                drawn = chance(bits, first_row + at)
+            if mass > floor * drawn:
+                found[count], priorities[count] = at, mass / drawn
                 count += 1
     return count
+
+
+def renumber(int32_t[::1] labels, const int32_t[::1] new_number):  # labels: in and out
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(labels.shape[0]):
+            labels[at] = new_number[labels[at]]
+
+
+def count_clusters(
+    const int32_t[::1] labels, const double[::1] squared, const double[::1] weights,
+    int64_t[:, ::1] counts, double[::1] masses,  # in and out
+):
+    """Add up each cluster's rows, those that pull on it, and their weight.
+
+    A negative distance marks a row with no direction.
+    """
+    cdef Py_ssize_t at
+    cdef double weight
+    with nogil:
+        for at in range(labels.shape[0]):
+            weight = (1 if weights is None else weights[at]) * (squared[at] >= 0)
+            counts[0, labels[at]] += 1
+            counts[1, labels[at]] += weight > 0
+            masses[labels[at]] += weight
 
 
 def tally_clusters(
@@ -39,7 +74,7 @@ def tally_clusters(
     cdef Py_ssize_t at, count = 0
     with nogil:
         for at in range(labels.shape[0]):
-            errors[labels[at]] += squared[at] if weights is None else weights[at] * squared[at]
+            errors[labels[at]] += fabs(squared[at]) * (1 if weights is None else weights[at])
             if shares is not None:
                 found[count] = at
                 count += chance(0, first_row + at) <= shares[labels[at]]
@@ -56,7 +91,7 @@ def draw_by_error(
     with nogil:
         for i in range(labels.shape[0]):
             j, luck = labels[i], chance(key, i)
-            error = squared[i] if weights is None else weights[i] * squared[i]
+            error = max(squared[i], 0) * (1 if weights is None else weights[i])
             errors[j] += error
             if error > priorities[j] * luck:
                 priorities[j], drawn[j] = error / luck, i

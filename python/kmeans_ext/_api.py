@@ -56,6 +56,7 @@ def cluster(
         Otherwise clusters are numbered by falling size.
     max_iter
         The most iterations. Each assigns and then updates; a last assignment always follows.
+        0 is the quick fit: the start alone, with exact labels and inertia.
     tol
         Stop when an iteration lowers inertia by less than this share. With 0, run until no
         label changes.
@@ -88,7 +89,7 @@ def cluster(
     >>> km.cluster([1, 2, 3, 101, 102, 103, 201, 202, 203]).k
     3
     """
-    max_iter, tol = checks.as_count(max_iter, "max_iter"), checks.as_tolerance(tol)
+    max_iter, tol = checks.as_count(max_iter, "max_iter", 0), checks.as_tolerance(tol)
     cosine = checks.is_cosine(metric)
     checks.check_seed(seed)
     named = isinstance(init, str)
@@ -98,7 +99,7 @@ def cluster(
         raise ValueError("init centres are in encoded units, so with a table pass an encoder too")
     refine = partial(lloyd, max_iter=max_iter, tol=tol)
     settings = Settings(weights, cosine, encoder, threads, progress)
-    model, wanted = fit(data, starter(k, init, seed), refine, settings)
+    model, wanted = fit(data, starter(k, init, seed, final=max_iter == 0), refine, settings)
     if model.k < wanted:
         warnings.warn(
             f"the data has too few distinct rows for k={wanted}; found {model.k} clusters",
@@ -111,6 +112,7 @@ def cluster_by_threshold(
     data: Any,
     threshold: float | Literal["published"],
     *,
+    metric: str = "euclidean",
     encoder: Encoder | None = None,
     threads: int | None = None,
     progress: Progress = None,
@@ -122,10 +124,11 @@ def cluster_by_threshold(
     data
         Points or a table, as for `cluster`, but not a Dask array.
     threshold
-        A positive distance; for a table it is in encoded units, so pass `encoder` too.
+        A positive distance, or 1 - cosine for that metric. For a table it is in encoded units,
+        so pass `encoder` too.
         "published" takes the paper's own: the least non-zero distance from a row to its seed.
         On real data that gives far too many clusters; `cluster(data)` finds K.
-    encoder, threads, progress
+    metric, encoder, threads, progress
         As for `cluster`.
 
     Returns
@@ -151,7 +154,7 @@ def cluster_by_threshold(
     def start(source: RowSource, _: object) -> Start:
         return Start(covering.cover(source.local(), distance))
 
-    settings = Settings(encoder=encoder, threads=threads, progress=progress)
+    settings = Settings(None, checks.is_cosine(metric), encoder, threads, progress)
     return fit(data, start, covering.keep_centers, settings)[0]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _storage
 from ._base.arrays import Floats, Int64s
+from ._base.checks import as_count
 from ._report.plot import plot_clusters
 from ._report.summary import Summary, summarize_clusters
 from ._storage import Record
@@ -133,8 +134,14 @@ class Clustering:
         """
         return self._record.predictor.labels(data)
 
-    def nearest(self, data: Any) -> tuple[Any, Any]:
-        """Find each row's nearest centre, and how far away it is.
+    def nearest(self, data: Any, n: int | None = None) -> tuple[Any, Any]:
+        """Find each row's nearest centre or centres, and how far away they are.
+
+        Parameters
+        ----------
+        n
+            The number of centres for each row, at most K. Both results are then rows x n, with
+            the nearest first and the lowest number on a tie.
 
         Returns
         -------
@@ -152,8 +159,12 @@ class Clustering:
         >>> labels, distances = km.cluster([1, 2, 3, 20, 22], 2).nearest([0, 30])
         >>> labels.tolist(), distances.tolist()
         ([0, 1], [2.0, 9.0])
+        >>> km.cluster([1, 2, 3, 20, 22], 2).nearest([30], n=2)[1].tolist()
+        [[9.0, 28.0]]
         """
-        return self._record.predictor.nearest(data)
+        if n is not None and as_count(n, "n") > self.k:
+            raise ValueError(f"n is {n:,}, but there are only {self.k:,} centres")
+        return self._record.predictor.nearest(data, n and int(n))
 
     def distances(self, data: Any) -> Any:
         """Measure the distance from each row to each centre.

@@ -12,13 +12,13 @@ from ._base.progress import Progress, Reporter
 from ._base.threads import thread_count
 from ._choose_k import find_k
 from ._clustering import Clustering
-from ._outliers.thresholds import learn_thresholds
+from ._outliers.thresholds import learn_thresholds, mark_stray_clusters
 from ._predictor import Predictor
 from ._refine.lloyd import Refined
 from ._rows import inputs
 from ._rows.dask import DaskSource
 from ._rows.local import LocalSource
-from ._rows.points import SMALLEST_VALUE
+from ._rows.points import SMALLEST_VALUE, Points
 from ._rows.source import RowSource
 from ._start import choose_start
 from ._storage import Record
@@ -58,13 +58,18 @@ def fit(data: Any, start: Starter, refine: Refiner, settings: Settings) -> tuple
         return _finish(source, begun, refined, encoder, settings.threads), len(begun.centers)
 
 
-def starter(k: Any, init: Any, seed: Any) -> Starter:
-    """The start that the `k`, `init` and `seed` of `cluster` ask for."""
+def starter(k: Any, init: Any, seed: Any, *, final: bool = False) -> Starter:
+    """The start that the `k`, `init` and `seed` of `cluster` ask for.
+
+    It is `final` if no iterations follow.
+    """
 
     def from_centers(source: RowSource, _: Encoded | None) -> Start:
         centers = inputs.as_start(init, source.n_columns, source.cosine)
         if inputs.as_k(len(centers) if k is None else k, source.n_rows) != len(centers):
             raise ValueError(f"k is {k}, but init has {len(centers)} centres")
+        if final:  # the result's centres must be those that gave the labels
+            centers = centers.astype(source.dtype).astype(np.float64)
         return Start(centers, by_size=False)
 
     def by_name(source: RowSource, table: Encoded | None) -> Start:
@@ -77,7 +82,7 @@ def starter(k: Any, init: Any, seed: Any) -> Starter:
             if init == "auto" and centers is not None and usable:
                 return Start(centers, k_scores=scores)
         count = inputs.as_k(count, source.n_rows)
-        centers = choose_start(source, count, init, rng, table=table is not None)
+        centers = choose_start(source, count, init, rng, table=table is not None, final=final)
         return Start(centers, k_scores=scores)
 
     return by_name if isinstance(init, str) else from_centers
@@ -114,20 +119,19 @@ def _finish(
 ) -> Clustering:
     """Drop clusters that cannot be filled, number the rest, and make the last pass."""
     centers, totals = refined.centers, refined.totals
-    if refined.exhausted:
+    if refined.exhausted or (start.by_size and totals.n_empty and not refined.n_iter):
         centers = centers[totals.members > 0]
-        totals = source.assign(centers)
+        totals = source.label(centers)
     if start.by_size and (totals.sizes[1:] > totals.sizes[:-1]).any():
-        order = np.argsort(-totals.sizes, kind="stable")
-        source.renumber(order)
-        centers = centers[order]
-        totals = source.assign(centers)  # ties go to the lowest of the new numbers
+        centers = source.renumber(np.argsort(-totals.sizes, kind="stable"))
+        totals = source.totals
     measure = source.measure(KEPT_DISTANCES / np.maximum(totals.sizes, 1))
     inertia = float(measure.errors.sum())
     if not inertia < math.inf:
         source.refuse_values()
     if inertia < SMALLEST_VALUE**2 * totals.weights.sum():
         _refuse_tiny_values(source, centers)
+    thresholds = learn_thresholds(measure.labels, measure.squared, measure.weights, len(centers))
     predictor = Predictor(centers.astype(source.dtype), source.cosine, encoder, threads)
     record = Record(
         predictor,
@@ -136,7 +140,7 @@ def _finish(
         n_iter=refined.n_iter,
         converged=refined.converged,
         k_scores=start.k_scores,
-        thresholds=learn_thresholds(measure.labels, measure.squared, measure.weights, len(centers)),
+        thresholds=mark_stray_clusters(thresholds, Points(centers), totals, source.threads),
     )
     return Clustering(record, source.final_labels(predictor.labels))
 

@@ -47,13 +47,18 @@ class Predictor:
     def labels(self, data: Any) -> Any:
         return self._by_rows(nearest.nearest_labels, data, np.int32)
 
-    def nearest(self, data: Any) -> tuple[Any, Any]:
+    def nearest(self, data: Any, n: int | None = None) -> tuple[Any, Any]:
+        def find(points: Points, reference: Reference, threads: int) -> tuple[Any, Any]:
+            job = points, reference, threads
+            labels, squared = nearest.nearest(*job) if n is None else nearest.nearest_few(*job, n)
+            return labels, nearest.as_shown(squared, points.cosine)
+
         if not inputs.is_dask(data):
-            return nearest.nearest_as_shown(*self.prepare(data))
-        pairs = self._by_rows(
-            lambda *job: np.column_stack(nearest.nearest_as_shown(*job)), data, np.float64, 2
-        )
-        return pairs[:, 0].astype(np.int32), pairs[:, 1]
+            return find(*self.prepare(data))
+        width = 2 * (n or 1)
+        both = self._by_rows(lambda *job: np.column_stack(find(*job)), data, np.float64, width)
+        labels, distances = (both[:, 0], both[:, 1]) if n is None else (both[:, :n], both[:, n:])
+        return labels.astype(np.int32), distances
 
     def squared_errors(self, data: Any) -> Any:
         """Each row's squared distance to its nearest centre."""

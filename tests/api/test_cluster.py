@@ -87,7 +87,7 @@ def test_prints_as_one_short_line():
 
 def test_a_progress_callable_receives_each_step():
     steps = []
-    model = km.cluster(ROWS, 20, max_iter=3, tol=0, progress=steps.append)
+    model = km.cluster(oracle.blobs(9000, 4, 1), 20, max_iter=3, tol=0, progress=steps.append)
     assert steps[0].phase == "seeding"
     assert {step.phase for step in steps[1:-3]} == {"searching"}
     assert steps[-3:] == [km.Step("iterating", done, 3) for done in (1, 2, 3)]

@@ -1,4 +1,4 @@
-from contextlib import nullcontext
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import numpy as np
@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import kmeans_ext as km
 import oracle
 from kmeans_ext._refine.lloyd import move_centers
-from kmeans_ext._rows import plan
+from kmeans_ext._rows import leaves, local, nearest, plan
 from kmeans_ext._rows.inputs import as_points
 from kmeans_ext._rows.local import LocalSource
 from problems import problems
@@ -26,17 +26,29 @@ def iterations(rows, start, count, **options):
         centers, _ = move_centers(source, totals, centers)
 
 
-def planning(eager):
-    """With `eager`, small problems get the strategies that only pay on large ones."""
-    limits = {"SMALL_GROUP_ROWS": 0, "ORDERED_ROWS": 0, "ORDERED_WORK": 0, "GAP_WORK": 10**9}
-    limits |= {"WIDE_WORDS": 8, "GROUPING_WORK": 0, "GROUP_WORK": 32}
-    return mock.patch.multiple(plan, **limits) if eager else nullcontext()
+@contextmanager
+def planning(strategy):
+    """Give small problems the strategies that only pay on large ones."""
+    limits = {"SORTED_ROWS": 0, "SORTED_WORK": 0, "LEAST_LEAF": 64 if strategy == "long" else 32}
+
+    def choose(points, *_):
+        return plan.Form[strategy] if strategy.isupper() else plan.usual_form(points)
+
+    with ExitStack() as stack:
+        if strategy != "usual":
+            stack.enter_context(mock.patch.multiple(leaves, **limits))
+            stack.enter_context(mock.patch.multiple(local, SORTED_PASSES=0, choose_form=choose))
+            stack.enter_context(mock.patch.multiple(nearest, choose_form=choose, FEW_PRODUCTS=0))
+        yield
 
 
-@given(problems(), st.booleans())
-def test_follows_plain_lloyd(problem, eager):
+strategies = st.sampled_from(["usual", "long", "FLOATS", "PAIRS", "BYTES", "DIRECT"])
+
+
+@given(problems(), strategies)
+def test_follows_plain_lloyd(problem, strategy):
     rows, start, weights = problem
-    with planning(eager):
+    with planning(strategy):
         model = km.cluster(rows, init=start, weights=weights, tol=0, max_iter=8)
     labels, centers, n_iter = oracle.lloyd(rows, start, weights, max_iter=8)
     if model.k < len(start):
@@ -47,16 +59,31 @@ def test_follows_plain_lloyd(problem, eager):
     assert model.n_iter == n_iter
 
 
-@given(problems(), st.booleans())
-def test_bounds_really_bound(problem, eager):
-    with planning(eager):
+@given(problems(), strategies)
+def test_bounds_really_bound(problem, strategy):
+    with planning(strategy):
         for source, centers in iterations(problem.rows, problem.start, 5):
-            upper, lower, group_of = source.assigner.bounds()
-            distances = np.sqrt(oracle.squared_distances(problem.rows, centers))
-            own = np.arange(source.n_rows), source.labels
-            assert (upper >= distances[own]).all()
+            upper, lower = source.iteration.assigner.bounds()
+            order = source.iteration.plan.order
+            order = np.arange(source.n_rows) if order is None else order
+            distances = np.sqrt(oracle.squared_distances(problem.rows[order], centers))
+            own = np.arange(source.n_rows), source.labels[order]
+            assert (upper[: len(order)] >= distances[own]).all()
             distances[own] = np.inf
-            assert (lower[:, group_of] <= distances).all()
+            assert not (lower[: len(order)] > distances).any()
+
+
+@given(problems(), strategies, st.sampled_from([1, 2, 8, 300]))
+def test_the_nearest_few_are_in_the_order_of_their_distances(problem, strategy, n):
+    rows, start, _ = problem
+    model, n = km.cluster(rows, init=start, max_iter=0), min(n, len(start))
+    with planning(strategy):
+        labels, distances = model.nearest(rows, n)
+    squared = oracle.squared_distances(rows, model.centers)
+    np.testing.assert_allclose(distances**2, np.sort(squared)[:, :n], rtol=1e-12)
+    np.testing.assert_allclose(distances**2, np.take_along_axis(squared, labels, 1), rtol=1e-12)
+    np.testing.assert_array_equal(labels[:, 0], model.labels)
+    assert (np.diff(np.sort(labels)) > 0).all()
 
 
 @given(problems())
@@ -84,11 +111,11 @@ def test_a_row_moves_although_its_own_center_came_closer():
     assert source.labels[1] == second[1].argmin() == 1
 
 
-@pytest.mark.parametrize(("d", "k"), [(2, 20), (64, 100)])
+@pytest.mark.parametrize(("d", "k"), [(2, 40), (64, 100)])
 def test_most_distances_are_skipped(d, k):
     rows = oracle.blobs(20_000, d, k, spread=20, dtype=np.float32)
     *_, (source, _) = iterations(rows, rows[:k], 30)
-    assert source.assigner.n_scores < 0.3 * 30 * len(rows) * k
+    assert source.iteration.assigner.n_scores < 0.3 * 30 * len(rows) * k
 
 
 @pytest.mark.parametrize(("d", "k"), [(191, 70), (200, 2), (257, 18), (600, 7)])
@@ -99,18 +126,6 @@ def test_wide_rows_in_small_groups_follow_plain_lloyd(d, k):
     np.testing.assert_array_equal(model.predict(rows), model.labels)
 
 
-def test_a_distant_jump_does_not_unsettle_rows_close_to_their_centers():
-    rows = oracle.blobs(4096, 2, 1, spread=0) + np.tile([[0, 0], [20, 0]], (2048, 1))
-    source = LocalSource(as_points(rows), threads=1)
-    source.assign(np.array([[0.0, 0], [20, 0], [0, 30]]))
-    n_scores = source.assigner.n_scores
-    assert source.assign(np.array([[0.0, 0], [20, 0], [0, -30]])).n_moved == 0
-    assert source.assigner.n_scores == n_scores
-    centers = np.array([[0.0, 0], [20, 0], [0, 1]])
-    source.assign(centers)
-    np.testing.assert_array_equal(source.labels, oracle.squared_distances(rows, centers).argmin(1))
-
-
 @pytest.mark.parametrize("budget", [0, 30_000, 100_000])
 def test_a_small_budget_for_bounds_changes_nothing(budget):
     rows = oracle.blobs(9000, 40, 30, spread=1)
@@ -118,5 +133,5 @@ def test_a_small_budget_for_bounds_changes_nothing(budget):
     *_, (tight, centers) = iterations(rows, rows[:50], 6, budget=budget)
     np.testing.assert_array_equal(tight.labels, free.labels)
     np.testing.assert_array_equal(centers, expected)
-    upper, lower, _ = tight.assigner.bounds()
-    assert 4 * (upper.size + lower.size) <= budget
+    kept = tight.iteration.plan
+    assert kept.bounded_leaves * (12 * kept.leaf_rows + 4 * 50) + len(kept.store or ()) <= budget

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import kmeans_ext as km
+from oracle import blobs
 
 
 @pytest.mark.parametrize("columns", [1, 2, 16, 100])
@@ -43,9 +44,25 @@ def test_equal_rows_are_no_outliers_but_any_other_row_is():
     assert not km.cluster(rows, 1).outliers(rows).any()
 
 
-def test_a_cluster_of_one_row_borrows_the_common_threshold():
+@pytest.mark.parametrize("n_wild", [1, 3])
+@pytest.mark.parametrize("k", [4, 5, None])
+def test_wild_rows_are_flagged_although_they_have_a_cluster(k, n_wild):
+    rows = blobs(900, 3, 3, spread=20)
+    rows[:n_wild] += 1e5
+    flags = km.cluster(rows, k).outliers(rows)
+    assert flags[:n_wild].all()
+    assert flags[n_wild:].mean() < 0.01
+
+
+def test_small_clusters_are_no_outliers_among_their_like():
+    rows = blobs(60, 2, 20, spread=1000)
+    assert not km.cluster(rows, 20).outliers(rows).any()
+
+
+def test_one_heavy_row_is_a_cluster_and_borrows_the_common_threshold():
     rows = np.append(np.random.default_rng(0).normal(size=200), 1000)
-    assert km.cluster(rows, 2).outliers([1001.0, 1050.0]).tolist() == [False, True]
+    model = km.cluster(rows, 2, weights=np.append(np.ones(200), 50))
+    assert model.outliers([1001.0, 1050.0]).tolist() == [False, True]
 
 
 def test_cosine():

@@ -39,7 +39,7 @@ ROWS = blobs(20, 3, 2)
         ({"data": ROWS * 0, "metric": "cosine", "init": ROWS[:2]}, ValueError, "direction"),
         ({"data": {"a": [1, 5, 2]}, "init": [[0], [1]]}, ValueError, "pass an encoder"),
         ({"metric": "manhattan"}, ValueError, "metric"),
-        ({"max_iter": 0}, ValueError, "max_iter"),
+        ({"max_iter": -1}, ValueError, "max_iter"),
         ({"tol": -1}, ValueError, "tol"),
         ({"tol": np.nan}, ValueError, "tol"),
         ({"seed": -1}, ValueError, "seed"),

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import kmeans_ext as km
-from kmeans_ext._rows import plan
+from kmeans_ext._rows import leaves
 from kmeans_ext._rows.inputs import as_points
 from kmeans_ext._rows.local import LocalSource
 from oracle import blobs, fingerprint
@@ -36,10 +36,10 @@ def test_a_file_is_read_in_place_and_gives_the_result_in_memory(tmp_path, dtype,
 
 
 def test_bounds_keep_to_their_budget(tmp_path, monkeypatch):
-    monkeypatch.setattr(plan, "MAPPED_BOUNDS_BYTES", 50_000)
+    monkeypatch.setattr(leaves, "MAPPED_BYTES", 50_000)
     rows = blobs(20_000, 7, 5)
     file = mapped(rows, tmp_path)
-    assert plan.bounds_budget(as_points(file[::2])) == 50_000
+    assert leaves.leaves_budget(as_points(file[::2])) == 50_000
     assert fingerprint(km.cluster(file, 9)) == fingerprint(km.cluster(rows, 9))
 
 

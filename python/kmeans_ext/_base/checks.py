@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 
-def as_count(value: Any, name: str) -> int:
+def as_count(value: Any, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
-    if int(value) < 1:
-        raise ValueError(f"{name} must be at least 1, not {value}")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
     return int(value)
 
 

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING
 
 from .._kernels import runtime
 
-__all__ = ["VARIANT", "vector_kernel", "assign", "centers", "measure", "merging", "seeding"]  # noqa: RUF022
-
 _available = runtime.cpu_variants()
 VARIANT = os.environ.get("KMEANS_EXT_CPU") or _available[-1]
 if VARIANT not in _available:
@@ -20,7 +18,30 @@ def vector_kernel(name: str) -> ModuleType:
     return import_module(f".._kernels.{name}{suffix}", __package__)
 
 
+__all__ = [
+    "assign",
+    "frames",
+    "hartigan",
+    "measure",
+    "merging",
+    "neighbors",
+    "ranges",
+    "seeding",
+    "sorting",
+    "sums",
+]
 if TYPE_CHECKING:
-    from .._kernels import assign, centers, measure, merging, seeding
+    from .._kernels import (
+        assign,
+        frames,
+        hartigan,
+        measure,
+        merging,
+        neighbors,
+        ranges,
+        seeding,
+        sorting,
+        sums,
+    )
 else:
-    assign, centers, measure, merging, seeding = map(vector_kernel, __all__[2:])
+    globals().update({name: vector_kernel(name) for name in __all__})

@@ -78,10 +78,10 @@ class Reporter:
 
 def _is_watched() -> bool:
     """Whether standard error is a terminal or a notebook."""
-    stream = sys.stderr
-    return stream is not None and (
-        stream.isatty() or type(stream).__module__.startswith("ipykernel")
-    )
+    # Loggers stand in for the stream with objects that only write, and it may be closed.
+    with suppress(AttributeError, ValueError, OSError):
+        return type(sys.stderr).__module__.startswith("ipykernel") or sys.stderr.isatty()
+    return False
 
 
 SILENT = Reporter()

@@ -45,7 +45,7 @@ def with_far_rows(source: RowSource, sample: Points, centers: Float64s) -> Point
     reference = sample.reference(centers, source.threads)
     labels, squared = nearest.nearest(sample, reference, source.threads)
     fences = FAR * learn_thresholds(labels, squared, sample.weights, len(centers))
-    source.assign(centers, fresh=True, once=True)
+    source.label(centers)
     picks = source.farthest(min(FAR_ROWS, sample.n_rows // 4))
     far = flag_outliers(picks.priorities, picks.labels, fences)
     if far.sum() < LEAST_GROUP and not (

@@ -1,24 +1,24 @@
 from typing import final
 
 from .._base.arrays import Float64s, Int32s
-from .._rows.local import Moves
+from .._rows.books import Moves
 from .._rows.plan import Plan
-from .._rows.points import Frame, Points, Reference
+from .._rows.points import Points, Reference
+
+BATCH_ROWS: int
 
 @final
 class Assigner:
     def __init__(
-        self,
-        points: Points,
-        frame: Frame,
-        plan: Plan,
-        labels: Int32s,
-        moves: Moves | None,
-        threads: int,
+        self, points: Points, plan: Plan, k: int, row_labels: Int32s, moves: Moves | None = None
     ) -> None: ...
+    def restart(self) -> None: ...
     def move_centers(self, reference: Reference) -> bool: ...
     def assign(self, points: Points, start: int, stop: int) -> bool: ...
-    def renumber(self, new_number: Int32s, reference: Reference) -> None: ...
-    def bounds(self) -> tuple[Float64s, Float64s, Int32s]: ...
+    def bounds(self) -> tuple[Float64s, Float64s]: ...
     @property
     def n_scores(self) -> int: ...
+    @property
+    def n_measured(self) -> int: ...
+    @property
+    def has_ties(self) -> bool: ...

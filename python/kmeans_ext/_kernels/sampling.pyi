@@ -1,8 +1,18 @@
 from .._base.arrays import Float64s, Int32s, Int64s
 
 def draw_priorities(
-    masses: Float64s, key: int, first_row: int, floor: float, found: Int64s, priorities: Float64s
+    scales: Float64s,
+    weights: Float64s | None,
+    key: int | None,
+    first_row: int,
+    floor: float,
+    found: Int64s,
+    priorities: Float64s,
 ) -> int: ...
+def renumber(labels: Int32s, new_number: Int32s) -> None: ...
+def count_clusters(
+    labels: Int32s, squared: Float64s, weights: Float64s | None, counts: Int64s, masses: Float64s
+) -> None: ...
 def tally_clusters(
     labels: Int32s,
     squared: Float64s,

@@ -7,6 +7,10 @@ from .._base.arrays import Float64s, Int32s
 from .._kernels import outliers
 from .._rows import nearest
 from .._rows.points import Points, Reference
+from .._rows.source import Totals
+
+# A cluster of a few rows is tiny if a usual one outweighs it by this much.
+TINY_SHARE = 1 / 8
 
 
 def learn_thresholds(
@@ -15,6 +19,28 @@ def learn_thresholds(
     """Each cluster's threshold, from the squared distances of some of its rows."""
     thresholds = np.empty(k)
     outliers.learn_thresholds(labels, squared, weights, thresholds)
+    return thresholds
+
+
+def mark_stray_clusters(
+    thresholds: Float64s, centers: Points, totals: Totals, threads: int
+) -> Float64s:
+    """Give a threshold of 0 to a few rows that have a centre only because they are outliers.
+
+    The centre of such a cluster fails the test of the nearest cluster that is not tiny.
+    """
+    tiny = totals.members < outliers.SMALL_CLUSTER_ROWS
+    if tiny.any():
+        rising = np.sort(totals.weights)
+        usual = rising[
+            rising.cumsum().searchsorted(rising.sum() / 2)
+        ]  # of the median row's cluster
+        tiny &= (totals.weights <= TINY_SHARE * usual) & (totals.members > 0)
+    if tiny.any():
+        others = centers.reference(centers.values[~tiny], threads)
+        suspects = np.flatnonzero(tiny)
+        stray = outlying_rows(centers.take(suspects), others, threads, thresholds[~tiny])
+        thresholds[suspects[stray]] = 0
     return thresholds
 
 

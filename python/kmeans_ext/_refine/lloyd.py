@@ -26,11 +26,18 @@ class Refined(NamedTuple):
 def lloyd(
     source: RowSource, centers: Float64s, max_iter: int, tol: float, phase: str = "iterating"
 ) -> Refined:
-    """Iterate from these centres, and end with an assignment."""
+    """Iterate from these centres, and end with an assignment. It goes on from one to them."""
     tracked = tol > 0
-    totals = source.assign(centers, fresh=True, gain=tracked)
+    if max_iter == 0:
+        totals = source.label(centers)
+    elif source.centers is centers and source.summed:
+        totals = source.totals._replace(gain=-source.measure().errors.sum() if tracked else 0.0)
+    else:
+        totals = source.assign(centers, fresh=True, gain=tracked, passes=max_iter + 1)
     if totals.n_empty == len(centers):
         raise ValueError(NO_DIRECTION)
+    if max_iter == 0:
+        return Refined(centers, totals, 0, False, False)
     inertia = measured = -totals.gain
     gain, settled = math.inf, False
     for n_iter in range(1, max_iter + 1):
@@ -58,7 +65,7 @@ def lloyd(
 def move_centers(source: RowSource, totals: Totals, old: Float64s) -> tuple[Float64s, float]:
     """The clusters' means, and what moving there takes off the inertia."""
     centers = np.empty(old.shape)
-    drop = cpu.centers.place_centers(
+    drop = cpu.sums.place_centers(
         totals.sums, old, source.dtype.itemsize == 4, source.cosine, source.threads, centers
     )
     if not drop < math.inf:

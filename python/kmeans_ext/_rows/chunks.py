@@ -83,9 +83,18 @@ def describe(rows: Any) -> tuple[bool, int, int]:
     return points.sparse, points.n_rows, points.n_rows * points.row_bytes
 
 
-def assign(source: LocalSource, centers: Float64s, fresh: bool, gain: bool, once: bool) -> Totals:
-    totals = source.assign(centers, fresh=fresh, gain=gain, once=once)
+def assign(source: LocalSource, centers: Float64s, fresh: bool, gain: bool, passes: int) -> Totals:
+    totals = source.assign(centers, fresh=fresh, gain=gain, passes=passes)
     return totals._replace(sums=totals.sums.copy())
+
+
+def label(source: LocalSource, centers: Float64s) -> Totals:
+    return source.label(centers)
+
+
+def renumber(source: LocalSource, order: Int64s) -> Totals:
+    source.renumber(order)
+    return source.totals
 
 
 def totals_if(source: LocalSource, rows: Int64s, clusters: Int32s) -> Totals:

@@ -13,8 +13,8 @@ from .._base.progress import Reporter
 from . import chunks, inputs
 from .chunks import Assignment, ChunkCache, Request, Settings
 from .local import LocalSource
-from .plan import MAPPED_BOUNDS_BYTES
-from .points import Points, center_dtype, stack_points
+from .leaves import MAPPED_BYTES
+from .points import Points, describe_dtype, stack_points
 from .source import Measure, Picks, Priority, RowSource, Totals, join_measures, top_picks
 
 # Results merge in a fixed tree of this width, so no worker holds many of them.
@@ -72,7 +72,8 @@ class DaskSource(RowSource):
         if self.n_rows == 0:
             raise ValueError("the data has no rows")
         self.sparse, self.row_bytes = any(kinds), sum(sizes) // self.n_rows
-        self.dtype, self.weighted = center_dtype(rows.dtype), weights is not None
+        self.dtype = np.dtype(np.float32 if describe_dtype(rows.dtype)[1] else np.float64)
+        self.weighted = weights is not None
         weight_chunks = self._chunk_weights(weights, lengths)
 
         filled = np.flatnonzero(lengths).tolist()
@@ -82,7 +83,7 @@ class DaskSource(RowSource):
         for i in filled:
             budget = sizes[i] * 3 // 8 + 16 * lengths[i] + 2**14
             if self._client is None:  # all caches share this process
-                budget = min(budget, MAPPED_BOUNDS_BYTES * lengths[i] // self.n_rows)
+                budget = min(budget, MAPPED_BYTES * lengths[i] // self.n_rows)
             settings = Settings(starts[i], self.cosine, self.threads, budget)
             beside = None if self._client is None else blocks[i]
             caches.append(dask.delayed(partial(ChunkCache, settings), pure=False)(beside))
@@ -158,19 +159,16 @@ class DaskSource(RowSource):
         self.reporter.pulse()
         return merged
 
-    def assign(
-        self, centers: Float64s, *, fresh: bool = False, gain: bool = False, once: bool = False
-    ) -> Totals:
-        fresh = fresh or self._assignment is None or len(self._assignment.centers) != len(centers)
+    def _assign(self, centers: Float64s, fresh: bool, gain: bool, passes: int) -> Totals:
+        job = centers, fresh, gain, passes
         totals: Totals = self._ask(
-            _add_totals,
-            chunks.assign,
-            centers,
-            fresh,
-            gain,
-            once,
-            labelled=not fresh,
-            after=centers,
+            _add_totals, chunks.assign, *job, labelled=not fresh, after=centers
+        )
+        return totals
+
+    def _label(self, centers: Float64s) -> Totals:
+        totals: Totals = self._ask(
+            _add_totals, chunks.label, centers, labelled=False, after=centers
         )
         return totals
 
@@ -178,12 +176,12 @@ class DaskSource(RowSource):
         totals: Totals = self._ask(_add_totals, chunks.totals_if, rows, clusters)
         return totals
 
-    def renumber(self, order: Int64s) -> None:
-        assert self._assignment is not None
-        self._ask(len, LocalSource.renumber, order, after=self._assignment.centers[order])
+    def _renumber(self, order: Int64s, centers: Float64s) -> Totals:
+        totals: Totals = self._ask(_add_totals, chunks.renumber, order, after=centers)
+        return totals
 
     def pick(self, count: int, priority: Priority) -> Picks:
-        labelled = priority.key is None or priority.error is not None
+        labelled = priority.by_error or priority.boosts is not None
         picks: Picks = self._ask(
             partial(top_picks, count=count), LocalSource.pick, count, priority, labelled=labelled
         )
@@ -213,5 +211,5 @@ def _add_totals(parts: list[Totals]) -> Totals:
     sums, *counts = zip(*parts, strict=True)
     total = np.zeros(sums[0].shape)
     for part in sums:
-        cpu.centers.add_sums(total, np.require(part, requirements=["C", "A"]))
+        cpu.sums.add_sums(total, np.require(part, requirements=["C", "A"]))
     return Totals(total, *(sum(field[1:], field[0]) for field in counts))

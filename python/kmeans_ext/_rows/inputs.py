@@ -7,8 +7,8 @@ import numpy as np
 
 from .._base.arrays import Float64s
 from .._base.checks import as_count
-from .plan import is_mapped
-from .points import Points
+from .leaves import is_mapped
+from .points import Points, is_foreign_float
 
 MAX_COLUMNS = 2**24
 MAX_K = 2**24
@@ -61,7 +61,7 @@ def _as_matrix(data: Any, first_row: int) -> np.ndarray:
 def check_shape(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     if dtype.kind == "c":
         raise TypeError("complex numbers cannot be clustered; pass their parts as two columns")
-    if dtype.kind not in "biuf":
+    if dtype.kind not in "biuf" and not is_foreign_float(dtype):
         raise TypeError(f"data must be an array of numbers or a table, not of dtype {dtype}")
     if len(shape) not in (1, 2):
         raise ValueError(f"data must be 1-D or 2-D (rows x columns), not of shape {shape}")

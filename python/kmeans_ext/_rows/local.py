@@ -1,7 +1,8 @@
 """The row source for rows that this process can read: dense, memory-mapped or sparse."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,25 +10,31 @@ from .._base import cpu
 from .._base.arrays import Float64s, Int32s, Int64s
 from .._base.progress import SILENT, Reporter
 from .._kernels import sampling
-from .plan import bounds_budget, plan_assignment
-from .points import Frame, Points, Reference, center_dtype
+from . import nearest
+from .books import Books, Moves
+from .frame import find_frame
+from .leaves import Leaves, leaves_budget
+from .plan import Plan, choose_form
+from .points import Points, Reference
 from .source import Measure, Picks, Priority, RowSource, Totals, join_measures, top_picks
 
+# About this share of the centres is scored in a pass with bounds.
+LISTED_SHARE = 0.1
+# With fewer passes than this to come, rows are not sorted for them.
+SORTED_PASSES = 7
 
-class Moves(NamedTuple):
-    """The rows that changed label in one call, block by block."""
 
-    rows: Int32s  # rows[b, :counts[b]], counted from block b's first
-    origins: Int32s  # their former labels
-    counts: Int32s
+class Iteration:
+    """The kernels and their buffers, for one K."""
+
+    def __init__(self, points: Points, plan: Plan, k: int, labels: Int32s) -> None:
+        self.plan, self.k, self.calls = plan, k, plan.calls(points.n_rows)
+        self.moves = Moves.room(plan)
+        self.assigner = cpu.assign.Assigner(points, plan, k, labels, self.moves)
+        self.books = Books(points, k, plan.threads)
 
 
 class LocalSource(RowSource):
-    assigner: "cpu.assign.Assigner"
-    _keeper: "cpu.centers.Bookkeeper"
-    _moves: Moves
-    _totals: Totals
-
     def __init__(
         self,
         points: Points,
@@ -39,126 +46,141 @@ class LocalSource(RowSource):
         self.points = points
         self.n_rows, self.n_columns = points.n_rows, points.n_columns
         self.row_bytes = points.row_bytes
-        self.dtype = center_dtype(points.values.dtype) if dtype is None else np.dtype(dtype)
+        self.dtype = np.dtype(dtype or (np.float32 if points.narrow else np.float64))
         self.cosine, self.sparse = points.cosine, points.sparse
         self.weighted = points.weights is not None
         self.threads, self.reporter = threads, reporter
         self.labels = np.empty(self.n_rows, np.int32)
-        self.frame: Frame = points.frame()
-        self._budget = bounds_budget(points) if budget is None else budget
-        self._k = 0
+        self.iteration: Iteration | None = None
+        self._budget = leaves_budget(points) if budget is None else budget
+        # Of the last assignment; negative for a row with no direction.
+        self._squared: Float64s | None = None
+        self._has_ties = False
 
-    def assign(
-        self, centers: Float64s, *, fresh: bool = False, gain: bool = False, once: bool = False
-    ) -> Totals:
-        self._reference = self.points.reference(centers, self.threads)
-        if fresh or len(centers) != self._k:
-            self._start(self._reference.values, 0 if once else self._budget)
-        if not self.assigner.move_centers(self._reference):
-            self.points.refuse_values()
-        n_moved, measured = 0, self._reference if gain else None
-        for start, stop in self._calls:
-            if not self.assigner.assign(self.points, start, stop):
-                self.points.refuse_values()
-            n_moved += self._keeper.book(self.points, start, stop, measured)
+    @cached_property
+    def leaves(self) -> Leaves:
+        return Leaves(find_frame(self.points), self.threads, self._budget)
+
+    def release(self) -> None:
+        self.iteration, self._squared, self.centers, self.summed = None, None, None, False
+        vars(self).pop("leaves", None)
+
+    def _assign(self, centers: Float64s, fresh: bool, gain: bool, passes: int) -> Totals:
+        points, self._squared = self.points, None
+        self._reference = reference = points.reference(centers, self.threads)
+        iteration = self.iteration
+        if iteration is None or iteration.k != len(centers):
+            iteration = self.iteration = None  # so that two never coexist
+            iteration = self.iteration = self._begin(reference, passes)
+        elif fresh:
+            iteration.assigner.restart()
+            iteration.books.clear()
+        assigner, books, measured = iteration.assigner, iteration.books, reference if gain else None
+        if not assigner.move_centers(reference):
+            points.refuse_values()
+        for start, stop in iteration.calls:
+            if not assigner.assign(points, start, stop):
+                points.refuse_values()
+            if not fresh:
+                books.book(points, iteration.moves, stop - start, measured)
             self.reporter.pulse()
-        gained, cancelled = self._keeper.close()
-        if cancelled:
-            self._totals, self._keeper = self._recount()
-        sums, sizes, members, _, _ = self._totals
-        return Totals(sums, sizes, members, n_moved, gained)
+        if fresh:
+            books.count(points, self.labels, measured)
+        return books.close(points, self.labels)
 
-    def _start(self, centers: Float64s, budget: int) -> None:
-        if self._k:
-            del self.assigner, self._keeper, self._totals  # so that two sets never coexist
-        self._k = len(centers)
-        plan = plan_assignment(self.points, centers, budget, self.threads)
-        self._calls, shape = plan.calls(self.n_rows), (plan.call_blocks, plan.block_rows)
-        self._moves = Moves(
-            np.empty(shape, np.int32), np.empty(shape, np.int32), np.empty(shape[0], np.int32)
-        )
-        self.labels.fill(-1)
-        self.assigner = cpu.assign.Assigner(
-            self.points, self.frame, plan, self.labels, self._moves, self.threads
-        )
-        self._totals, self._keeper = self._empty_books()
+    def _begin(self, reference: Reference, passes: int) -> Iteration:
+        leaves, k = self.leaves, len(reference.values)
+        form = leaves.form
+        if form is None:
+            form = choose_form(self.points, leaves.frame, reference, LISTED_SHARE)
+        plan = leaves.plan(self.points, form, k, sort=passes >= SORTED_PASSES)
+        return Iteration(self.points, plan, k, self.labels)
 
-    def _empty_books(self) -> tuple[Totals, "cpu.centers.Bookkeeper"]:
-        """Totals, and the keeper that writes to them."""
-        sums, counts = np.zeros((self._k, 2, self.n_columns + 1)), np.zeros((2, self._k), np.int64)
-        threads = self.threads if self.n_rows > self._moves.rows.shape[1] else 1
-        keeper = cpu.centers.Bookkeeper(
-            self.points, self.labels, self._moves, sums, counts, threads
-        )
-        return Totals(sums, counts[0], counts[1], 0, 0.0), keeper
+    def _label(self, centers: Float64s) -> Totals:
+        self.iteration = None
+        self._reference = self.points.reference(centers, self.threads)
+        self._squared = kept = self._room_for_distances()
+        counts, masses = np.zeros((2, len(centers)), np.int64), np.zeros(len(centers))
 
-    def _recount(self) -> tuple[Totals, "cpu.centers.Bookkeeper"]:
-        """Sum all rows afresh, as if each had just got its first label."""
-        totals, keeper = self._empty_books()
-        rows, origins, counts = self._moves
-        block_rows = rows.shape[1]
-        rows[:], origins[:] = np.arange(block_rows), -1
-        for start, stop in self._calls:
-            counts[:] = np.clip(stop - start - block_rows * np.arange(len(counts)), 0, block_rows)
-            keeper.book(self.points, start, stop, None)
-        keeper.close()
-        return totals, keeper
+        def count(start: int, stop: int) -> None:
+            squared = self._measure_range(start, stop, kept)
+            labels, weights = self.labels[start:stop], self._weights(start, stop)
+            sampling.count_clusters(labels, squared, weights, counts, masses)
+            self.reporter.pulse()
+
+        self._has_ties = nearest.label_rows(
+            self.points, self._reference, self.threads, self.labels, count
+        )
+        return Totals.of_weights(masses, counts[0], counts[1])
 
     def totals_if(self, rows: Int64s, clusters: Int32s) -> Totals:
         actual, self.labels[rows] = self.labels[rows], clusters
-        totals, _ = self._recount()
+        books = Books(self.points, len(self._reference.values), self.threads)
+        books.count(self.points, self.labels)
         self.labels[rows] = actual
-        return totals._replace(n_moved=len(rows))
+        return books.close(self.points)._replace(n_moved=len(rows))
 
-    def renumber(self, order: Int64s) -> None:
-        values, norms = self._reference.values, self._reference.norms
-        self._reference = Reference(values[order], None if norms is None else norms[order])
-        self.assigner.renumber(order.argsort().astype(np.int32), self._reference)
-        self._totals.sums[:] = self._totals.sums[order]
-        self._keeper.reorder(order)
+    def _renumber(self, order: Int64s, centers: Float64s) -> Totals:
+        if self.iteration.assigner.has_ties if self.iteration else self._has_ties:
+            return self._label(centers)  # ties go to the lowest of the new numbers
+        self.iteration, self._has_ties, totals = None, False, self.totals
+        sampling.renumber(self.labels, order.argsort().astype(np.int32))
+        self._reference = self._reference.reordered(order)
+        return Totals.of_weights(totals.weights[order], totals.sizes[order], totals.members[order])
 
-    def _own_distances(
-        self, start: int, labels: Int32s, reference: Reference, skip_zero: bool
-    ) -> Float64s:
-        squared = np.empty(len(labels))
-        cpu.measure.own_distances(
-            self.points, reference, start, labels, skip_zero, self.threads, squared
+    def _weights(self, start: int, stop: int) -> Float64s | None:
+        return None if self.points.weights is None else self.points.weights[start:stop]
+
+    def _room_for_distances(self) -> Float64s | None:
+        return np.empty(self.n_rows) if self._budget >= 20 * self.n_rows else None
+
+    def _measure_range(self, start: int, stop: int, kept: Float64s | None) -> Float64s:
+        return nearest.own_distances(
+            self.points,
+            self._reference,
+            start,
+            self.labels[start:stop],
+            self.threads,
+            None if kept is None else kept[start:stop],
+            mark_zero=True,
         )
-        return squared
 
-    def _masses(self, start: int, stop: int, priority: Priority) -> Float64s:
-        weights = None if self.points.weights is None else self.points.weights[start:stop]
-        if priority.key is None:
-            masses = self._own_distances(start, self.labels[start:stop], self._reference, True)
-            return masses if weights is None else masses * (weights > 0)
-        masses = np.ones(stop - start) if weights is None else weights
-        if priority.error is not None:
-            squared = self._own_distances(start, self.labels[start:stop], self._reference, True)
-            squared /= priority.error
-            masses = masses * (squared + 1)
-        if self.cosine:  # rows with no direction are the only ones at distance 0 from the origin
-            origin = Reference(np.zeros((1, self.n_columns)), np.zeros(1))
-            lengths = self._own_distances(start, np.zeros(stop - start, np.int32), origin, True)
-            masses = masses * (lengths != 0)
-        return masses
+    def _distances(self) -> Iterator[tuple[int, int, Float64s]]:
+        """Ranges of rows with their squared distances, which are kept if there is room."""
+        known = self._squared
+        kept = self._room_for_distances() if known is None else known
+        for start, stop in self.points.ranges():
+            measured = (
+                self._measure_range(start, stop, kept) if known is None else known[start:stop]
+            )
+            yield start, stop, measured
+        self._squared = kept
+
+    def _masses(self, priority: Priority) -> Iterator[tuple[int, Float64s | None, Float64s]]:
+        """Ranges of rows by their first, with each row's weight and what scales it."""
+        if priority.by_error or priority.boosts is not None:
+            for start, stop, squared in self._distances():
+                scales = squared
+                if priority.boosts is not None:
+                    scales = priority.boosts[self.labels[start:stop]] * (squared >= 0)
+                yield start, self._weights(start, stop), scales
+            return
+        for start, stop in self.points.ranges():
+            yield start, self._weights(start, stop), self.points.have_direction(start, stop)
 
     def pick(self, count: int, priority: Priority) -> Picks:
-        parts, held, floor = [], 0, 0.0
-        for start, stop in self.points.ranges():
-            masses = self._masses(start, stop, priority)
+        parts, held, floor = [], 0, priority.floor
+        for start, weights, scales in self._masses(priority):
             first_row = self.points.first_row + start
-            if priority.key is None:
-                found = np.flatnonzero(masses > floor)
-                drawn = masses[found]
-            else:
-                found, drawn = np.empty(len(masses), np.int64), np.empty(len(masses))
-                n_found = sampling.draw_priorities(
-                    masses, priority.key, first_row, floor, found, drawn
-                )
-                found, drawn = found[:n_found], drawn[:n_found].copy()
-            parts.append(Picks(first_row + found, drawn, masses[found], self.labels[start + found]))
-            held += len(found)
-            if held > 4 * count and stop < self.n_rows:
+            found, drawn = np.empty(len(scales), np.int64), np.empty(len(scales))
+            n_found = sampling.draw_priorities(
+                scales, weights, priority.key, first_row, floor, found, drawn
+            )
+            found, drawn = found[:n_found], drawn[:n_found].copy()
+            masses = scales[found] * (1 if weights is None else weights[found])
+            parts.append(Picks(first_row + found, drawn, masses, self.labels[start + found]))
+            held += n_found
+            if held > 4 * count and start + len(scales) < self.n_rows:
                 parts, held = [top_picks(parts, count)], count
                 floor = parts[0].priorities[-1]
             self.reporter.pulse()
@@ -168,30 +190,21 @@ class LocalSource(RowSource):
         return self.points.take(indices)
 
     def measure(self, shares: Float64s | None = None) -> Measure:
-        total = None
-        for start, stop in self.points.ranges():
-            labels = self.labels[start:stop]
-            squared = self._own_distances(start, labels, self._reference, False)
-            weights = None if self.points.weights is None else self.points.weights[start:stop]
-            errors, found = np.zeros(self._k), np.empty(len(labels), np.int64)
+        parts, errors = [], np.zeros(len(self._reference.values))
+        for start, stop, squared in self._distances():
+            labels, weights = self.labels[start:stop], self._weights(start, stop)
+            found = np.empty(0 if shares is None else len(labels), np.int64)
             n_found = sampling.tally_clusters(
                 labels, squared, weights, shares, self.points.first_row + start, errors, found
             )
             found = found[:n_found]
             kept = np.ones(n_found) if weights is None else weights[found]
-            part = Measure(errors, labels[found], squared[found], kept)
-            total = part if total is None else join_measures([total, part])
-        assert total is not None
-        return total
+            parts.append(Measure(np.zeros(1), labels[found], np.abs(squared[found]), kept))
+        return (parts[0] if len(parts) == 1 else join_measures(parts))._replace(errors=errors)
 
     def survey(self, key: int) -> tuple[Float64s, Int64s]:
-        """Each cluster's error, and a row of it drawn by error. For a coreset's few rows."""
-        squared = self._own_distances(0, self.labels, self._reference, False)
-        (errors, priorities), drawn = np.zeros((2, self._k)), np.zeros(self._k, np.int64)
-        sampling.draw_by_error(
-            self.labels, squared, self.points.weights, key, errors, priorities, drawn
-        )
-        return errors, drawn
+        """Each cluster's error, and a row of it drawn by error."""
+        return survey(self.points, self._reference, self.labels, key, self.threads)[:2]
 
     def local(self) -> "LocalSource":
         return self
@@ -201,3 +214,14 @@ class LocalSource(RowSource):
 
     def check_values(self) -> None:
         self.points.check_values()
+
+
+def survey(
+    points: Points, reference: Reference, labels: Int32s, key: int, threads: int
+) -> tuple[Float64s, Int64s, Float64s]:
+    """Each cluster's error, a row of it drawn by error, and every row's squared distance."""
+    squared = nearest.own_distances(points, reference, 0, labels, threads, mark_zero=True)
+    k = len(reference.values)
+    (errors, priorities), drawn = np.zeros((2, k)), np.zeros(k, np.int64)
+    sampling.draw_by_error(labels, squared, points.weights, key, errors, priorities, drawn)
+    return errors, drawn, squared

@@ -1,12 +1,14 @@
 """Labels and distances for rows against fixed centres."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .._base import cpu
-from .._base.arrays import Float64s, Floats, Int32s
-from .plan import plan_assignment
+from .._base.arrays import Float64s, Floats, Int32s, Int64s
+from .frame import find_frame
+from .plan import Plan, choose_form, plan_pass
 from .points import Points, Reference
 
 # Packing the centres for the screen costs about as much as measuring this many rows outright.
@@ -18,35 +20,92 @@ FEW_PRODUCTS = 2**16
 def nearest_labels(points: Points, reference: Reference, threads: int) -> Int32s:
     n, k = points.n_rows, len(reference.values)
     labels = np.empty(n, np.int32)
-    if n <= FEW_ROWS or n * k * (points.mean_row + 16) <= FEW_PRODUCTS:
-        if not cpu.measure.nearest_outright(points, reference, labels):
-            points.refuse_values()
-        return labels
-    plan = plan_assignment(points, reference.values, 0, threads)
-    assigner = cpu.assign.Assigner(points, points.frame(), plan, labels, None, threads)
+    if n > FEW_ROWS and n * k * (points.mean_row + 16) > FEW_PRODUCTS:
+        label_rows(points, reference, threads, labels)
+    elif n and not cpu.measure.nearest_outright(points, reference, labels):
+        points.refuse_values()
+    return labels
+
+
+def label_rows(
+    points: Points,
+    reference: Reference,
+    threads: int,
+    labels: Int32s,
+    after_call: Callable[[int, int], object] | None = None,
+) -> bool:
+    """Fill `labels`, and return whether any may depend on how the centres are numbered.
+
+    `after_call` gets each range of rows while they are still in the cache.
+    """
+    plan = _plan(points, reference, threads)
+    assigner = cpu.assign.Assigner(points, plan, len(reference.values), labels)
     if not assigner.move_centers(reference):
         points.refuse_values()
-    for start, stop in plan.calls(n):
+    for start, stop in plan.calls(points.n_rows):
         if not assigner.assign(points, start, stop):
             points.refuse_values()
-    return labels
+        if after_call:
+            after_call(start, stop)
+    return assigner.has_ties
+
+
+def _plan(points: Points, reference: Reference, threads: int, share: float = 1.0) -> Plan:
+    frame = find_frame(points)
+    form = choose_form(points, frame, reference, share)
+    return plan_pass(points, frame, form, len(reference.values), threads)
+
+
+def own_distances(
+    points: Points,
+    reference: Reference,
+    rows: int | Int64s,
+    labels: Int32s,
+    threads: int,
+    out: Float64s | None = None,
+    *,
+    mark_zero: bool = False,
+) -> Float64s:
+    """Squared distances to the centres in `labels`, from these rows or a run that starts here."""
+    out = np.empty(len(labels)) if out is None else out
+    step = points.call_rows()
+    for at in range(0, len(labels), step):
+        part = slice(at, at + step)
+        chosen = rows + at if isinstance(rows, int) else rows[part]
+        cpu.measure.own_distances(
+            points, reference, chosen, labels[part], mark_zero, threads, out[part]
+        )
+    return out
 
 
 def nearest(points: Points, reference: Reference, threads: int) -> tuple[Int32s, Float64s]:
     """Each row's label, and its squared distance to that centre."""
     labels = nearest_labels(points, reference, threads)
-    squared = np.empty(points.n_rows)
-    for start, stop in points.ranges():
-        cpu.measure.own_distances(
-            points, reference, start, labels[start:stop], False, threads, squared[start:stop]
-        )
+    return labels, own_distances(points, reference, 0, labels, threads)
+
+
+def nearest_few(
+    points: Points, reference: Reference, threads: int, n: int
+) -> tuple[Int32s, Float64s]:
+    """Each row's n nearest centres, nearest first, and the squared distances to them."""
+    labels, squared = np.empty((points.n_rows, n), np.int32), np.empty((points.n_rows, n))
+    if not points.n_rows:
+        return labels, squared
+    plan = _plan(points, reference, threads, 1 / (1 + 3 * (n > 1)))
+    finder = cpu.neighbors.Finder(points, plan, reference, n)
+    step = plan.leaf_rows * max(
+        plan.threads, min(plan.call_rows, points.call_rows(n)) // plan.leaf_rows
+    )
+    for start in range(0, points.n_rows, step):
+        part = slice(start, start + step)
+        if not finder.find(points, start, labels[part], squared[part]):
+            points.refuse_values()
     return labels, squared
 
 
-def nearest_as_shown(points: Points, reference: Reference, threads: int) -> tuple[Int32s, Float64s]:
-    """Each row's label, and its Euclidean distance or 1 - cosine."""
-    labels, squared = nearest(points, reference, threads)
-    return labels, np.divide(squared, 2, squared) if points.cosine else np.sqrt(squared, squared)
+def as_shown(squared: Float64s, cosine: bool) -> Float64s:
+    """In place: Euclidean distances, or 1 - cosine."""
+    return np.divide(squared, 2, squared) if cosine else np.sqrt(squared, squared)
 
 
 def all_distances(
@@ -55,9 +114,9 @@ def all_distances(
     """Rows x centres: squared, or else Euclidean distances or 1 - cosine."""
     k = len(reference.values)
     out: Floats = np.empty((points.n_rows, k), dtype)
+    groups = reference.in_groups if points.n_rows > FEW_ROWS and k > 2 else None
+    tabulator = cpu.measure.Tabulator(points, reference, groups, squared, threads)
     for start, stop in points.ranges(k):
-        if not cpu.measure.all_distances(
-            points, *reference.in_fours, start, squared, threads, out[start:stop]
-        ):
+        if not tabulator.fill(start, out[start:stop]):
             points.refuse_values()
     return out

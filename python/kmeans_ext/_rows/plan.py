@@ -1,161 +1,121 @@
-"""How an assignment is laid out: groups of centres, blocks of rows, and who keeps bounds.
+"""How a pass is laid out: the screen's form, leaves, tasks and calls.
 
-None of this can change a result, only its cost.
+None of this can change a label, only its cost.
 """
 
 import math
-from typing import NamedTuple
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.arrays import Float64s, Int32s, Int64s
-from .points import CALL_WORK, Points
+from .._base import cpu
+from .._base.arrays import Int32s
+from .frame import Frame
+from .points import Points, Reference
 
-# Groups are a whole number of the screen's strips or, for wide rows, of its tiles.
-STRIP, TILE = 16, 4
-# From this many words, a packed row is scored where it lies, which makes small groups pay.
-WIDE_WORDS = 96
-# With fewer rows than this, sorting the centres into small groups costs more than it saves.
-SMALL_GROUP_ROWS = 2048
-# A group must hold about this many products, or listing its rows costs more than it saves.
-GROUP_WORK = 384
-# With less work than this for a whole row, one group is best.
-GROUPING_WORK = 2048
-# Few rows lie within half the gap between two centres if they have more columns than this.
-GAP_COLUMNS = 7
-# What measuring those gaps may cost, in products for each row.
-GAP_WORK = 4
-# With fewer rows, or fewer products a group, making groups of neighbours costs more than it saves.
-ORDERED_ROWS, ORDERED_WORK = 1024, 2**21
-# Narrower rows gain nothing from int16, and wider ones would need too wide a margin.
-QUANTISED_COLUMNS = (8, 2**16)
+
+class Form(IntEnum):
+    """What the screen scores, as forms.pxd describes."""
+
+    FLOATS, PAIRS, BYTES, SPARSE, DIRECT = range(5)
+
+
+# Narrower rows gain nothing from integers. Longer ones would overflow them.
+PAIR_COLUMNS, MOST_PACKED = 8, 2**16
 # Quantising a row that is scored only once pays from about this many products.
-QUANTISED_WORK = 512
-# A block's packed rows stay in the second-level cache.
-BLOCK_BYTES = 384 * 2**10
-# Not a power of two, which would put all of a row's bounds in one cache set.
-MAX_BLOCK_ROWS = 2016
-# A smaller job is not split: a thread that has to wait for a core costs far more than it saves.
-THREAD_WORK = 2**21
+PAIR_WORK = 512
+# With fewer columns, rows or products a row, bytes are not worth a trial.
+BYTE_COLUMNS, BYTE_ROWS, BYTE_WORK = 32, 2048, 2**14
+TRIAL_ROWS = 64
+LEAST_LEAF = 32
+# A task has about this many products, if bounds skip none.
+BLOCK_WORK = 2**21
+MOST_BLOCK_ROWS = 4096
+# A smaller job is not split: waking a thread would cost more than it saves.
+THREAD_WORK = 2**20
 # Rows that moved are read again for the sums, so a call's rows should fit the last-level cache.
 CALL_BYTES = 24 * 2**20
-# What bounds may take beyond their share of the input's size.
-SPARE_BYTES = 24 * 2**20
-# What bounds may take in all when the rows are not in memory.
-MAPPED_BOUNDS_BYTES = 256 * 2**20
+MOST_CALL_ROWS = 2**19
+# What all threads may take as scratch space, beyond a share of the input.
+SCRATCH_BYTES = 16 * 2**20
 
 
 class Plan(NamedTuple):
-    center_in: Int32s  # the centre in each slot
-    group_size: int
-    block_rows: int
-    bounded_blocks: int  # the leading blocks that keep bounds
-    packed_blocks: int  # and those that keep their rows packed
-    call_blocks: int
-    quantised: bool
-    wide: bool
-    half_gaps: bool  # whether to measure how far apart the centres are, in each pass
+    frame: Frame
+    form: Form
+    threads: int
+    leaf_rows: int
+    block_rows: int  # in a task
+    call_rows: int
+    bounded_leaves: int = 0  # the leading leaves that keep bounds
+    order: Int32s | None = None  # the rows at the first places
+    store: Any = None  # bytes for the leading batches to stay packed in
 
     def calls(self, n_rows: int) -> list[tuple[int, int]]:
-        """The range of rows for each kernel call."""
-        step = self.call_blocks * self.block_rows
+        """The range of places for each kernel call."""
+        step = self.call_rows
         return [(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
 
 
-def bounds_budget(points: Points) -> int:
-    """Bytes for bounds, within the promise of half the input + 32 bytes a row + 64 MB."""
-    budget = points.n_rows * (points.row_bytes // 2 + 16) + SPARE_BYTES
-    return min(budget, MAPPED_BOUNDS_BYTES) if is_mapped(points.values) else budget
-
-
-def is_mapped(values: object) -> bool:
-    """Whether an array is a view of a memory-mapped file."""
-    while isinstance(values, np.ndarray | memoryview):
-        values = values.base if isinstance(values, np.ndarray) else values.obj
-    return type(values).__module__ == "mmap"
-
-
-def is_quantised(points: Points) -> bool:
-    """Whether rows that are packed once and scored often should be int16 rather than float32."""
-    return QUANTISED_COLUMNS[0] <= points.n_columns <= QUANTISED_COLUMNS[1]
-
-
-def plan_assignment(points: Points, centers: Float64s, budget: int, threads: int) -> Plan:
-    n, k, width = max(1, points.n_rows), len(centers), points.mean_row
-    quantised = is_quantised(points) and (budget > 0 or k * width >= QUANTISED_WORK)
-    words = math.ceil(width / 2) if quantised else width
-    packed_bytes = 0 if points.sparse else 4 * words
-    wide = quantised and not points.sparse and words >= WIDE_WORDS
-    group_size = _group_size(n, k, words, budget, wide)
-    n_groups = math.ceil(k / group_size)
-
-    row_work = k * (width + 4)
-    block_rows = min(
-        MAX_BLOCK_ROWS,
-        BLOCK_BYTES // (4 * words),
-        max(n // (4 * threads), THREAD_WORK // row_work) if threads > 1 else n + 31,
-        points.call_work // row_work,
-        n + 31,
+def plan_pass(
+    points: Points, frame: Frame, form: Form, k: int, threads: int, leaf_rows: int = 0
+) -> Plan:
+    """A pass that keeps nothing."""
+    n, row_work = max(1, points.n_rows), (k + 8) * (points.mean_row + 8)
+    scratch = 16 * points.longest_row + 320 * min(k, 4096) + 192 * packed_words(points, Form.FLOATS)
+    affordable = (SCRATCH_BYTES + n * points.row_bytes // 16) // scratch
+    threads = max(1, min(threads, n * row_work // THREAD_WORK, max(2, affordable)))
+    block_rows = min(BLOCK_WORK // row_work, MOST_BLOCK_ROWS, n // (4 * threads))
+    leaf_rows = leaf_rows or LEAST_LEAF * max(1, min(8, block_rows // LEAST_LEAF))
+    block_rows = leaf_rows * max(1, block_rows // leaf_rows)
+    call_rows = min(
+        2 * threads * points.call_work // row_work,
+        CALL_BYTES // points.row_bytes,
+        MOST_CALL_ROWS,
+        n + block_rows - 1,
     )
-    block_rows = max(32, block_rows // 32 * 32)
-    n_blocks = math.ceil(n / block_rows)
-    bounded_blocks = min(n_blocks, budget // (4 * (1 + n_groups) * block_rows))
-    spare = budget - 4 * (1 + n_groups) * block_rows * bounded_blocks
-    packed_blocks = min(bounded_blocks, spare // ((packed_bytes + 8) * block_rows + 256))
-    call_work = 2 * threads * points.call_work
-    call_rows = min(call_work // row_work, CALL_BYTES // (points.row_bytes + 8))
-    call_blocks = max(threads, call_rows // block_rows // threads * threads)
-    ordered = n * group_size * (words + 3) >= ORDERED_WORK and n >= ORDERED_ROWS
-    order = order_centers(centers, group_size) if ordered else np.arange(k)
-    gap_work = k * k * (points.n_columns + 8)
-    half_gaps = points.n_columns <= GAP_COLUMNS and gap_work <= min(GAP_WORK * n, CALL_WORK)
-    return Plan(
-        order.astype(np.int32),
-        group_size,
-        block_rows,
-        bounded_blocks,
-        packed_blocks,
-        min(n_blocks, call_blocks),
-        quantised,
-        wide,
-        half_gaps,
-    )
+    call_rows = block_rows * max(threads, call_rows // block_rows)
+    return Plan(frame, form, threads, leaf_rows, block_rows, call_rows)
 
 
-def _group_size(n: int, k: int, words: int, budget: int, wide: bool) -> int:
-    work, affordable = k * (words + 3), budget // (4 * n) - 1
-    wanted = work // GROUP_WORK if work > GROUPING_WORK else 1
-    n_groups = max(1, min(wanted, k // STRIP, affordable))
-    size = STRIP * math.ceil(k / n_groups / STRIP)
-    if wide and n >= SMALL_GROUP_ROWS and min(wanted, affordable) > 1:
-        # Small groups leave half the budget for packed rows.
-        small = TILE * math.ceil(2 * k / affordable / TILE)
-        return small if small < STRIP else size
-    return size
+def packed_words(points: Points, form: Form) -> int:
+    """The 32-bit words of a packed row; 0 if it is scored where it lies."""
+    if points.sparse or points.n_columns > MOST_PACKED:
+        return 0
+    return math.ceil(points.n_columns / {Form.PAIRS: 2, Form.BYTES: 4}.get(form, 1))
 
 
-def order_centers(centers: Float64s, group_size: int) -> Int64s:
-    """An order in which each run of `group_size` centres holds neighbours."""
-    order = np.arange(len(centers))
-    if len(centers) <= group_size:
-        return order
-    offsets = centers - centers.mean(axis=0)
-    offsets /= np.abs(offsets).max() or 1
-    _halve(offsets.astype(np.float32), order, group_size)
-    return order
+def usual_form(points: Points) -> Form:
+    """For rows that are packed once and scored often."""
+    if points.longest_row > MOST_PACKED:
+        return Form.DIRECT
+    if points.sparse:
+        return Form.SPARSE
+    return Form.PAIRS if points.n_columns >= PAIR_COLUMNS else Form.FLOATS
 
 
-def _halve(places: np.ndarray, order: Int64s, group_size: int) -> None:
-    """Sort `order` in place along the widest axis of its centres, then each half likewise."""
-    if len(order) <= group_size:
-        return
-    # einsum, since BLAS would leave its own threads spinning against the kernels'.
-    offsets = places[order]
-    offsets -= offsets.mean(axis=0)
-    axis = offsets[np.einsum("ij,ij->i", offsets, offsets).argmax()]
-    for _ in range(2):
-        axis = np.einsum("i,ij->j", np.sign(np.einsum("ij,j->i", offsets, axis)), offsets)
-    order[:] = order[np.einsum("ij,j->i", offsets, axis).argsort()]
-    middle = math.ceil(len(order) / group_size) // 2 * group_size
-    _halve(places, order[:middle], group_size)
-    _halve(places, order[middle:], group_size)
+def choose_form(points: Points, frame: Frame, reference: Reference, listed_share: float) -> Form:
+    """The quickest form for a pass that scores this share of the centres.
+
+    Bytes halve the cost of scoring, and leave more near ties. A few rows show how many.
+    """
+    form, k, d = usual_form(points), len(reference.values), points.n_columns
+    if form != Form.PAIRS:
+        return form
+    if listed_share == 1 and k * d < PAIR_WORK:
+        return Form.FLOATS
+    saved = listed_share * k * d
+    if d < BYTE_COLUMNS or points.n_rows < BYTE_ROWS or saved < BYTE_WORK or not has_fast_bytes():
+        return form
+    rows = points.take(np.arange(TRIAL_ROWS) * (points.n_rows // TRIAL_ROWS))
+    plan = plan_pass(rows, frame, Form.BYTES, k, 1)._replace(threads=1 + (k * d > THREAD_WORK))
+    trial = cpu.assign.Assigner(rows, plan, k, np.empty(TRIAL_ROWS, np.int32))
+    if not (trial.move_centers(reference) and trial.assign(rows, 0, TRIAL_ROWS)):
+        points.refuse_values()
+    # A reference distance takes as long as this many byte products.
+    return Form.BYTES if trial.n_measured / TRIAL_ROWS * 64 * (d + 120) < saved else form
+
+
+def has_fast_bytes() -> bool:
+    return cpu.VARIANT != "baseline"

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._base.arrays import Float64s, Int64s
 from .._base.cpu import measure
@@ -17,15 +18,7 @@ SMALLEST_VALUE = 1e-140
 OVERFLOW = "the sum of squares is too large for float64; rescale the data or weights"
 # A kernel call does about this many products at most, so that Ctrl-C is seen in time.
 CALL_WORK = 2**30
-# The screen's origin is the median of this many rows: enough to ignore outliers.
-FRAME_ROWS = 31
-
-
-class Frame(NamedTuple):
-    """Where the screen measures from, and in what units. Any frame gives the same labels."""
-
-    origin: Float64s
-    scale: float
+MOST_CALL_ROWS = 2**18
 
 
 class Reference:
@@ -34,13 +27,15 @@ class Reference:
     def __init__(self, values: Float64s, norms: Float64s | None) -> None:
         self.values, self.norms = values, norms
 
+    def reordered(self, order: Int64s) -> "Reference":
+        return Reference(self.values[order], None if self.norms is None else self.norms[order])
+
     @cached_property
-    def in_fours(self) -> tuple[Float64s, Float64s]:
-        """Each four centres column by column, and their norms. The last centre fills the gap."""
-        k, d = self.values.shape
-        padded = np.minimum(np.arange(k + -k % 4), k - 1)
-        columns = np.ascontiguousarray(self.values[padded].reshape(-1, 4, d).transpose(0, 2, 1))
-        return columns, np.zeros(len(padded)) if self.norms is None else self.norms[padded]
+    def in_groups(self) -> Float64s:
+        """Each few centres column by column. The last centre fills the gap."""
+        (k, d), size = self.values.shape, measure.CENTER_GROUP
+        padded = self.values[np.minimum(np.arange(k + -k % size), k - 1)]
+        return np.ascontiguousarray(padded.reshape(-1, size, d).transpose(0, 2, 1))
 
 
 class Points:
@@ -58,6 +53,7 @@ class Points:
         self.cosine = cosine
         self.first_row = first_row  # of a larger whole, for messages and random draws
         self.sparse = not isinstance(values, np.ndarray)
+        self.code, self.narrow, self.byte_values = describe_dtype(values.dtype)
         self.n_rows: int = values.shape[0]
         self.n_columns: int = values.shape[1]
         self.longest_row = self.mean_row = self.n_columns
@@ -68,9 +64,13 @@ class Points:
         # A sparse row's products are scattered over the centres, so each takes far longer.
         self.call_work = CALL_WORK // 4 if self.sparse else CALL_WORK
 
-    def ranges(self, n_centers: int = 1, most: int = 2**18) -> Iterator[tuple[int, int]]:
+    def call_rows(self, n_centers: int = 1) -> int:
+        """The rows that one kernel call may measure against this many centres."""
+        return max(1, min(MOST_CALL_ROWS, self.call_work // (4 * n_centers * (self.mean_row + 4))))
+
+    def ranges(self, n_centers: int = 1) -> Iterator[tuple[int, int]]:
         """Row ranges of bounded work against this many centres."""
-        step = max(1, min(most, self.call_work // (4 * n_centers * (self.mean_row + 4))))
+        step = self.call_rows(n_centers)
         for start in range(0, self.n_rows, step):
             yield start, min(start + step, self.n_rows)
 
@@ -80,10 +80,21 @@ class Points:
         measure.read_rows(self, indices, rows)
         return rows
 
+    def have_direction(self, start: int, stop: int) -> Float64s:
+        """For each row of a range, 0 if the cosine finds it zero, and else 1."""
+        if not self.cosine:
+            return np.ones(stop - start)
+        origin = Reference(np.zeros((1, self.n_columns)), np.zeros((1, 2)))
+        lengths, labels = np.empty(stop - start), np.zeros(stop - start, np.int32)
+        measure.own_distances(self, origin, start, labels, True, 1, lengths)
+        return 1.0 - (lengths < 0)
+
     def take(self, indices: Int64s) -> "Points":
         """A copy of some rows."""
         weights = None if self.weights is None else self.weights[indices]
-        values = self.values[indices] if self.sparse else np.asarray(self.values)[indices]
+        values = (
+            self.values[indices] if self.sparse else _take_rows(np.asarray(self.values), indices)
+        )
         return Points(values, weights, self.cosine)
 
     def reference(self, centers: Float64s, threads: int) -> Reference:
@@ -91,30 +102,9 @@ class Points:
             centers = Points(centers, cosine=True).read(np.arange(len(centers)))
         norms = None
         if self.sparse:
-            norms = np.empty(len(centers))
+            norms = np.empty((len(centers), 2))
             measure.center_norms(centers, threads, norms)
         return Reference(centers, norms)
-
-    def frame(self) -> Frame:
-        """A frame in which typical rows have a length near 1."""
-        if self.sparse:
-            origin = np.zeros(self.n_columns)
-            sample = self.values.data[:: 1 + self.values.nnz // 256].astype(np.float64)
-            spread = 1.0 if self.cosine else float(np.abs(sample).max(initial=0))
-        else:
-            count = max(1, min(self.n_rows, FRAME_ROWS, 2**20 // self.n_columns))
-            sample = self.read(np.arange(count) * (self.n_rows // count))
-            sample.sort(axis=0)
-            origin = sample[count // 2].copy()
-            spread = float(sample[-1].max()) - float(sample[0].min())
-            if spread < LARGEST_VALUE:
-                spread = float((sample[-1] - sample[0]).max()) or float(np.abs(origin).max())
-        if not spread < math.inf:
-            self.refuse_values()
-        # Float32 rows are scaled in float32, which must hold the factor.
-        limit = 120 if self.values.dtype.itemsize <= 4 else 460
-        exponent = math.frexp(spread * math.sqrt(self.mean_row) / 4)[1]
-        return Frame(origin, math.ldexp(1, -max(-limit, min(limit, exponent))))
 
     @property
     def _largest_allowed(self) -> np.float64:
@@ -122,7 +112,7 @@ class Points:
 
     def is_sound(self) -> bool:
         """Whether all values are finite and small enough to square."""
-        entries = self.values.data if self.sparse else self.values
+        entries = _as_native(self.values.data if self.sparse else self.values)
         largest = self._largest_allowed
         return bool(-largest <= entries.min(initial=0) and entries.max(initial=0) <= largest)
 
@@ -131,7 +121,7 @@ class Points:
         largest = self._largest_allowed
         for start, stop in self.ranges(n_centers=64):
             part = self.values[start:stop]
-            entries = part.data if self.sparse else part
+            entries = _as_native(part.data if self.sparse else part)
             bad = ~(np.abs(entries) <= largest)
             if not bad.any():
                 continue
@@ -154,6 +144,12 @@ class Points:
         raise ValueError(OVERFLOW)
 
 
+def _take_rows(values: NDArray[Any], indices: Int64s) -> NDArray[Any]:
+    # `take` is the quicker, but would first copy an array that is not contiguous.
+    whole = values.flags.c_contiguous and values.flags.aligned
+    return values.take(indices, axis=0) if whole else values[indices]
+
+
 def stack_points(parts: Sequence[Points]) -> Points:
     """The rows of several parts in one, with weights if any part has them."""
     values, weights = [part.values for part in parts], None
@@ -171,6 +167,23 @@ def stack_points(parts: Sequence[Points]) -> Points:
     return Points(as_canonical_csr(stacked), weights, parts[0].cosine)
 
 
-def center_dtype(dtype: np.dtype[Any]) -> np.dtype[np.floating[Any]]:
-    """float32 where that holds the input exactly, else float64."""
-    return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
+def _as_native(values: NDArray[Any]) -> NDArray[Any]:
+    return values.astype(np.float32) if is_foreign_float(values.dtype) else values
+
+
+@cache
+def describe_dtype(dtype: np.dtype[Any]) -> tuple[str, bool, NDArray[np.float32] | None]:
+    """How the kernels read a dtype: its code, whether float32 holds it, and any table of values."""
+    if not is_foreign_float(dtype):
+        return dtype.kind, bool(np.can_cast(dtype, np.float32)), None
+    if dtype.itemsize == 2:
+        return "B", True, None
+    with np.errstate(invalid="ignore"):
+        return "u", True, np.arange(256, dtype=np.uint8).view(dtype).astype(np.float32)
+
+
+def is_foreign_float(dtype: np.dtype[Any]) -> bool:
+    """Whether it is bfloat16, or one of the one-byte numbers of ml_dtypes."""
+    return dtype.type.__module__ == "ml_dtypes" and (
+        dtype.itemsize == 1 or dtype.name == "bfloat16"
+    )

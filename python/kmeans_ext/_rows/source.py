@@ -16,11 +16,18 @@ NO_DIRECTION = "every row of positive weight is zero, so none has a direction fo
 class Totals(NamedTuple):
     """The clusters after an assignment. Valid until the source assigns again."""
 
-    sums: Float64s  # K x 2 x (columns + 1), as the `centers` kernel keeps them
+    sums: Float64s  # K x 2 x (columns + 1), as the `sums` kernel keeps them
     sizes: Int64s  # rows
     members: Int64s  # rows that pull on the centre
     n_moved: int
     gain: float  # what the moves took off the inertia; minus the inertia on a first assignment
+
+    @classmethod
+    def of_weights(cls, weights: Float64s, sizes: Int64s, members: Int64s) -> "Totals":
+        """Without the sums of the columns."""
+        sums = np.zeros((len(weights), 2, 1))
+        sums[:, 0, 0] = weights
+        return cls(sums, sizes, members, 0, 0.0)
 
     @property
     def weights(self) -> Float64s:
@@ -41,13 +48,15 @@ class Picks(NamedTuple):
 
 
 class Priority(NamedTuple):
-    """A row's mass is weight x (1 + squared distance / error); its priority mass / chance.
+    """A row's mass is its weight times a scale, and its priority is mass / chance.
 
-    With no `key` nothing is random, and priority is the squared distance alone.
+    With no `key` nothing is random, and the priority is the scale alone.
     """
 
     key: int | None
-    error: float | None = None
+    by_error: bool = False  # the scale is the squared distance
+    boosts: Float64s | None = None  # the scale is this, by cluster; with neither it is 1
+    floor: float = 0.0  # only priorities above this count
 
 
 class Measure(NamedTuple):
@@ -77,23 +86,50 @@ class RowSource(ABC):
     threads: int
     reporter: Reporter
 
-    @abstractmethod
-    def assign(
-        self, centers: Float64s, *, fresh: bool = False, gain: bool = False, once: bool = False
-    ) -> Totals:
-        """Label every row.
+    centers: Float64s | None = None  # of the last assignment
+    totals: Totals
+    summed: bool = False  # whether its totals have sums
 
-        With `fresh`, or a new K, earlier labels and bounds are dropped. With `once` too, no new
-        bounds are kept.
+    def assign(
+        self, centers: Float64s, *, fresh: bool = False, gain: bool = False, passes: int = 100
+    ) -> Totals:
+        """Label and sum every row, and keep bounds for about this many passes.
+
+        With `fresh`, or a new K, earlier labels and bounds are dropped.
         """
+        fresh = fresh or not self.summed or len(self.totals.sizes) != len(centers)
+        self.centers, self.summed = None, False
+        self.totals = self._assign(centers, fresh, gain, passes)
+        self.centers, self.summed = centers, True
+        return self.totals
+
+    def label(self, centers: Float64s) -> Totals:
+        """Label every row, if that has not been done. The totals may lack sums."""
+        if centers is not self.centers:
+            self.centers, self.summed = None, False
+            self.totals, self.centers = self._label(centers), centers
+        return self.totals
+
+    def renumber(self, order: Int64s) -> Float64s:
+        """Give number j to the cluster that was order[j], and return the centres in that order."""
+        assert self.centers is not None
+        centers = self.centers[order]
+        self.totals = self._renumber(order, centers)
+        self.centers, self.summed = centers, False
+        return centers
+
+    @abstractmethod
+    def _assign(self, centers: Float64s, fresh: bool, gain: bool, passes: int) -> Totals: ...
+
+    @abstractmethod
+    def _label(self, centers: Float64s) -> Totals: ...
+
+    @abstractmethod
+    def _renumber(self, order: Int64s, centers: Float64s) -> Totals: ...
 
     @abstractmethod
     def totals_if(self, rows: Int64s, clusters: Int32s) -> Totals:
         """The totals if these rows were in these clusters. Nothing changes."""
-
-    @abstractmethod
-    def renumber(self, order: Int64s) -> None:
-        """Give number j to the cluster that was order[j]."""
 
     @abstractmethod
     def pick(self, count: int, priority: Priority) -> Picks:
@@ -115,6 +151,9 @@ class RowSource(ABC):
     def final_labels(self, predict: Callable[[Any], Any]) -> Any:
         """The labels for a result. A source that is about to close leaves them to `predict`."""
 
+    def release(self) -> None:  # noqa: B027
+        """Free what only speeds up later passes. The next one must be fresh."""
+
     def local(self) -> Any:
         """This source if all its rows are in this process, else None."""
         return None
@@ -132,36 +171,51 @@ class RowSource(ABC):
             self.refuse_values()
         return sample
 
-    def farthest(self, count: int) -> Picks:
+    def farthest(self, count: int, beyond: float = 0.0) -> Picks:
         """The rows of positive weight farthest from their centres; priorities are distances²."""
-        return self.pick(count, Priority(None))
+        return self.pick(count, Priority(None, by_error=True, floor=beyond))
 
     def read(self, indices: Int64s) -> Float64s:
         """Some rows, in any order, as dense float64."""
         rising, places = np.unique(indices, return_inverse=True)
         return self.take(rising).read(places)
 
-    def sample(
-        self, count: int, rng: np.random.Generator, centers: Float64s | None = None
-    ) -> Points:
-        """Up to `count` distinct rows of positive weight, weighted to stand for all rows.
-
-        With `centers`, half of the sample goes where their error is, so far rows are kept.
-        """
-        if centers is None and not (self.weighted or self.cosine):
+    def sample(self, count: int, rng: np.random.Generator) -> Points:
+        """Up to `count` distinct rows that have a weight and a direction, to stand for all rows."""
+        if count >= self.n_rows:
+            rng = np.random.default_rng(0)  # nothing is left to chance, so the user's is not used
+        if not self.weighted:
             count = min(count, self.n_rows)
-            return self.take(np.sort(rng.choice(self.n_rows, count, replace=False, shuffle=False)))
-        error = None
-        if centers is not None:
-            totals = self.assign(centers, fresh=True, gain=True, once=True)
-            error = -totals.gain / totals.weights.sum() or None
-        # Priority sampling (Duffield, Lund and Thorup): the first loser sets the threshold.
-        picks = self.pick(count + 1, Priority(int(rng.integers(2**63)), error=error))
-        threshold = picks.priorities[count] if len(picks.indices) > count else 0.0
-        rising = picks.indices[:count].argsort()
-        points = self.take(picks.indices[rising])
-        boost = np.maximum(1, threshold / picks.masses[rising])
-        points.weights = boost if points.weights is None else boost * points.weights
+            edges = np.arange(count + 1) * self.n_rows // count  # one row from each stretch
+            points = self.take(edges[:-1] + (rng.random(count) * np.diff(edges)).astype(np.int64))
+            if not self.cosine or points.have_direction(0, count).all():
+                return points
+        return self._draw(count, Priority(int(rng.integers(2**63))))
+
+    def coreset(self, count: int, rng: np.random.Generator) -> Points:
+        """A sample that also holds the far rows and the small clusters of the last assignment."""
+        weights, key = self.totals.weights, int(rng.integers(2**63))
+        boosts = 1 + np.divide(weights.mean(), weights, np.zeros(len(weights)), where=weights > 0)
+        by_error, by_cluster = Priority(key, by_error=True), Priority(key, boosts=boosts)
+        return self._draw(count * 2 // 3, by_error, by_cluster)
+
+    def _draw(self, count: int, *priorities: Priority) -> Points:
+        """Priority sampling (Duffield, Lund and Thorup): the first loser sets the threshold.
+
+        All priorities share a key. So a row's chance of being drawn is its best under any of them,
+        and it is drawn under that one.
+        """
+        indices, chances = [], []
+        for priority in priorities:
+            picks = self.pick(count + 1, priority)
+            threshold = picks.priorities[count] if len(picks.indices) > count else 0.0
+            indices.append(picks.indices[:count])
+            chances.append(picks.masses[:count] / np.maximum(picks.masses[:count], threshold))
+        rows, places = np.unique(np.concatenate(indices), return_inverse=True)
+        best = np.zeros(len(rows))
+        np.maximum.at(best, places, np.concatenate(chances))
+        points = self.take(rows)
+        points.weights = (1 if points.weights is None else points.weights) / best
         return points
 
 

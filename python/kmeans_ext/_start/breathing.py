@@ -24,6 +24,8 @@ TRIAL_ITERATIONS = 30
 DEPTH_SHARE, LEAST_DEPTH = 8, 4
 # A smaller gain than this share of the inertia is no reason to go on.
 WORTHWHILE_GAIN = 1e-2
+# A smaller gain on a coreset may be no gain on all rows.
+CLEAR_GAIN = 3e-3
 # Two fits this close have found the same optimum.
 SAME_OPTIMUM = 2e-4
 # Past this many products an iteration, there are no fresh starts or shallower breaths.
@@ -50,8 +52,8 @@ class Breathing:
         self._coreset, self._k, self._rng = coreset, k, rng
         self._costly = coreset.n_rows * k * (coreset.points.mean_row + 4) > COSTLY_WORK
 
-    def centers(self, thoroughness: int) -> Float64s:
-        """Starting centres for the fit on all rows."""
+    def centers(self, thoroughness: int, rival: Float64s | None = None) -> Float64s:
+        """Starting centres for the fit on all rows; the `rival` itself unless they beat it."""
         seeder, k = PlusPlus(self._coreset, self._k), self._k
         start = seeder.centers(self._rng)
         if not 1 < k < self._coreset.n_rows:
@@ -67,7 +69,12 @@ class Breathing:
             if n_agreeing == thoroughness:
                 break
         del seeder
-        return self._improve(best, patient=not self._costly and n_agreeing < thoroughness).centers
+        patient = not self._costly and n_agreeing < thoroughness
+        if rival is None:
+            return self._improve(best, patient=patient).centers
+        refitted = self._refit(rival)
+        best = self._improve(min(best, refitted, key=_inertia), patient=patient)
+        return best.centers if best.inertia < (1 - CLEAR_GAIN) * refitted.inertia else rival
 
     def _improve(self, best: Trial, *, patient: bool) -> Trial:
         """Breathe while it pays; if `patient`, then go on with shallower breaths."""

@@ -1,7 +1,7 @@
 """Keep each cluster's weighted sum as rows move, and turn the sums into centres.
 
 sums[j, 0] + sums[j, 1] is cluster j's sum to about twice float64's precision, with its weight
-as one more column. One thread owns each cluster and adds its rows in row order, so the result
+as one more column. One thread owns each cluster and adds its rows in a fixed order, so the result
 is the same for any number of threads.
 """
 
@@ -11,12 +11,13 @@ from libc.math cimport fma, sqrt
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from memory cimport reserve, reserve_zeros
+from leaves cimport Move
+from memory cimport address_of, reserve, reserve_zeros
 from rows cimport (
-    Centers, Row, Rows, dense_distance, describe_centers, describe_rows, make_unit, prefetch_row,
-    read_row, reference_distance, reserve_row_buffers, rows_ahead
+    Centers, Row, Rows, add_exactly, dense_distance, describe_centers, describe_rows, make_unit, prefetch_row,
+    read_row, reference_distance, reserve_row_buffers, rows_ahead, weight_of
 )
-from summing cimport add_exactly, add_row
+from summing cimport add_row
 from tasks cimport Task, run_tasks
 
 cdef enum:
@@ -24,6 +25,7 @@ cdef enum:
     THREADED_VALUES = 1 << 16
     # A thread books this few sums in a copy, or threads would fight over their cache lines.
     COPIED_BYTES = 1 << 15
+    ENTRIES = 1024          # booked together, so that their rows can be fetched ahead
 
 # The second word keeps 53 more bits, so a sum may shrink this much and still have plenty.
 cdef double CANCELLED_SHARE = 2.0 ** -30
@@ -49,50 +51,54 @@ cdef inline int threads_for(Py_ssize_t n_values, int threads) noexcept nogil:
     return threads if n_values > THREADED_VALUES else 1
 
 
-cdef void book_rows(
-    const Ledger* shared, Py_ssize_t first_row, const int32_t* entries, int count, double* buffer
+cdef struct Entry:
+    int64_t row
+    int32_t cluster, sign
+
+
+cdef void book_entries(
+    const Ledger* shared, const Entry* entries, int count, double* buffer
 ) noexcept nogil:
-    """Apply (row, cluster, +1 or -1) entries."""
     cdef Ledger ledger = shared[0]  # a local copy, which the stores below cannot alias
-    cdef Py_ssize_t i, d = ledger.rows.n_columns
-    cdef int at, j, sign, ahead = rows_ahead(&ledger.rows)
+    cdef Py_ssize_t d = ledger.rows.n_columns
+    cdef int at, ahead = rows_ahead(&ledger.rows)
     cdef double weight
     cdef double* high
     cdef double* low
     cdef Tally* tally
+    cdef Entry entry
     cdef Row row
-    for at in range(-ahead, count):
-        if at + ahead < count:
-            prefetch_row(&ledger.rows, first_row + entries[3 * (at + ahead)])
-        if at < 0:
-            continue
-        i, j, sign = first_row + entries[3 * at], entries[3 * at + 1], entries[3 * at + 2]
-        row = read_row(&ledger.rows, i, buffer)
-        weight = sign if ledger.rows.weights == NULL else sign * ledger.rows.weights[i]
-        tally = ledger.tallies + (j - ledger.first)
-        tally.size += sign
+    for at in range(min(ahead, count)):
+        prefetch_row(&ledger.rows, entries[at].row)
+    for at in range(count):
+        prefetch_row(&ledger.rows, entries[min(at + ahead, count - 1)].row)
+        entry = entries[at]
+        row = read_row(&ledger.rows, entry.row, buffer)
+        weight = entry.sign * weight_of(&ledger.rows, entry.row)
+        tally = ledger.tallies + (entry.cluster - ledger.first)
+        tally.size += entry.sign
         if weight == 0 or row.zero:
             continue
-        tally.members += sign
+        tally.members += entry.sign
         tally.changed = True
         if ledger.centers.values != NULL:
-            tally.gain -= weight * reference_distance(&row, &ledger.centers, j)
-        high = ledger.sums + 2 * (j - ledger.first) * (d + 1)
+            tally.gain -= weight * reference_distance(&row, &ledger.centers, entry.cluster)
+        high = ledger.sums + 2 * (entry.cluster - ledger.first) * (d + 1)
         low = high + d + 1
         add_exactly(high + d, low + d, weight)
         add_row(high, low, &row, weight)
 
 
 cdef inline int add_entry(
-    int32_t* entries, int count, int32_t i, int32_t j, int32_t sign, int32_t first, int32_t stop
+    Entry* entries, int count, Entry entry, int32_t first, int32_t stop
 ) noexcept nogil:
-    """Append an entry if first <= j < stop, without a branch."""
-    entries[3 * count], entries[3 * count + 1], entries[3 * count + 2] = i, j, sign
-    return count + (<unsigned>(j - first) < <unsigned>(stop - first))
+    """Append an entry if its cluster is in the range, without a branch."""
+    entries[count] = entry
+    return count + (<unsigned>(entry.cluster - first) < <unsigned>(stop - first))
 
 
 cdef bint tidy_sum(void* context, Py_ssize_t j, int thread) noexcept nogil:
-    """Make the first word the rounded sum, and say whether cancellation has worn the sum out."""
+    """Make the first word the rounded sum, and say whether it has cancelled too far."""
     cdef Ledger* ledger = <Ledger*>context
     cdef Tally* tally = ledger.tallies + j
     cdef Py_ssize_t c, d = ledger.rows.n_columns
@@ -129,48 +135,59 @@ cdef class Bookkeeper:
     cdef int threads
     cdef Py_ssize_t k
     cdef double** buffers
-    cdef int32_t** entries
+    cdef Entry** entries
     cdef char** copies
     cdef int64_t[:, ::1] counts
-    cdef const int32_t[::1] labels, n_moved
-    cdef const int32_t[:, ::1] moved, moved_from
-    # The call in hand.
-    cdef Py_ssize_t start, n_blocks
+    # The call in hand: a range of rows with their labels, or some blocks of moves.
+    cdef const int32_t* labels
+    cdef Py_ssize_t start, stop, block_rows
+    cdef const Move* moves
+    cdef const int32_t* n_moves
     cdef int n_shares
 
-    def __init__(
-        self, points, const int32_t[::1] labels, moves, double[:, :, ::1] sums,
-        int64_t[:, ::1] counts, int threads,
-    ):
-        self.owner, self.k, self.labels, self.counts = [sums], sums.shape[0], labels, counts
-        self.moved, self.moved_from, self.n_moved = moves
+    def __init__(self, points, double[:, :, ::1] sums, int64_t[:, ::1] counts, int threads):
+        self.owner, self.k, self.counts = [sums], sums.shape[0], counts
         self.threads = min(threads, self.k)
         self.ledger.rows = describe_rows(points)
         self.ledger.sums = &sums[0, 0, 0]
         self.ledger.tallies = <Tally*>reserve_zeros(self.owner, self.k * sizeof(Tally))
         self.buffers = reserve_row_buffers(self.owner, &self.ledger.rows, self.threads, 1)
-        self.entries = <int32_t**>reserve(self.owner, self.threads * sizeof(int32_t*))
+        self.entries = <Entry**>reserve(self.owner, self.threads * sizeof(Entry*))
         self.copies = <char**>reserve(self.owner, self.threads * sizeof(char*))
         for thread in range(self.threads):
-            self.entries[thread] = <int32_t*>reserve(self.owner, 12 * (3 * self.moved.shape[1] + 1))
+            self.entries[thread] = <Entry*>reserve(self.owner, (ENTRIES + 2) * sizeof(Entry))
             self.copies[thread] = <char*>reserve(self.owner, COPIED_BYTES)
 
-    def book(self, points, Py_ssize_t start, Py_ssize_t stop, reference):
-        """Book the moves that `Assigner.assign` listed for these rows, and return their number.
+    def clear(self):
+        memset(self.ledger.sums, 0, 2 * self.k * (self.ledger.rows.n_columns + 1) * sizeof(double))
+        memset(self.ledger.tallies, 0, self.k * sizeof(Tally))
+
+    def count(self, points, const int32_t[::1] labels, Py_ssize_t start, Py_ssize_t stop, reference):
+        """Add a range of rows to their clusters. With `reference`, their error is a loss."""
+        self.labels, self.start, self.stop = &labels[0], start, stop
+        self.run(points, stop - start, reference)
+
+    def book(self, points, moves, Py_ssize_t n_blocks, reference):
+        """Book the moves that `Assigner.assign` listed, and return their number.
 
         With `reference`, also add up what they took off the inertia.
         """
-        cdef Py_ssize_t b, n_moves = 0, block_rows = self.moved.shape[1]
-        self.start, self.n_blocks = start, (stop - start + block_rows - 1) // block_rows
-        for b in range(self.n_blocks):
-            n_moves += self.n_moved[b]
+        cdef Py_ssize_t block, n_moves = 0
+        self.labels, self.stop, self.block_rows = NULL, n_blocks, moves[0].shape[1]
+        self.moves, self.n_moves = <Move*>address_of(moves[0]), <int32_t*>address_of(moves[1])
+        for block in range(n_blocks):
+            n_moves += self.n_moves[block]
+        if n_moves:
+            self.run(points, 4 * n_moves, reference)
+        return n_moves
+
+    cdef void run(self, points, Py_ssize_t n_rows, reference) except *:
         self.ledger.rows, self.ledger.centers.values = describe_rows(points), NULL
         if reference is not None:
             self.ledger.centers = describe_centers(reference)
-        self.n_shares = threads_for(4 * n_moves * (self.ledger.rows.longest + 16), self.threads)
+        self.n_shares = threads_for(n_rows * (self.ledger.rows.longest + 16), self.threads)
         with nogil:
             run_tasks(<Task>Bookkeeper.book_share, <void*>self, self.n_shares, self.threads)
-        return n_moves
 
     cdef bint book_share(self, Py_ssize_t share, int thread) noexcept nogil:
         cdef Py_ssize_t first = self.k * share // self.n_shares
@@ -196,21 +213,28 @@ cdef class Bookkeeper:
         self, const Ledger* ledger, int32_t first, int32_t stop, int thread
     ) noexcept nogil:
         """Book the moves into and out of one range of clusters."""
-        cdef int32_t* entries = self.entries[thread]
-        cdef const int32_t* labels = &self.labels[self.start]
-        cdef Py_ssize_t b
-        cdef int at, i, count = 0, block_rows = self.moved.shape[1]
-        for b in range(self.n_blocks):
-            for at in range(self.n_moved[b]):
-                i = b * block_rows + self.moved[b, at]
-                count = add_entry(entries, count, i, self.moved_from[b, at], -1, first, stop)
-                count = add_entry(entries, count, i, labels[i], 1, first, stop)
-            if count > block_rows or b == self.n_blocks - 1:  # long lists let rows be fetched ahead
-                book_rows(ledger, self.start, entries, count, self.buffers[thread])
+        cdef Entry* entries = self.entries[thread]
+        cdef const int32_t* labels = self.labels
+        cdef const Move* move
+        cdef Py_ssize_t i, block
+        cdef int count = 0
+        for i in range(self.start, self.stop if labels != NULL else 0):
+            count = add_entry(entries, count, Entry(i, labels[i], 1), first, stop)
+            if count >= ENTRIES:
+                book_entries(ledger, entries, count, self.buffers[thread])
                 count = 0
+        for block in range(self.stop if labels == NULL else 0):
+            for i in range(self.n_moves[block]):
+                move = self.moves + block * self.block_rows + i
+                count = add_entry(entries, count, Entry(move.row, move.old, -1), first, stop)
+                count = add_entry(entries, count, Entry(move.row, move.new, 1), first, stop)
+                if count >= ENTRIES:
+                    book_entries(ledger, entries, count, self.buffers[thread])
+                    count = 0
+        book_entries(ledger, entries, count, self.buffers[thread])
 
     def close(self):
-        """End a pass. Return its gain, and whether cancellation has worn out a sum."""
+        """End a pass. Return its gain, and whether a sum has cancelled too far to be trusted."""
         cdef Py_ssize_t j, n_cancelled, n_changed = 0
         cdef double gain = 0
         cdef Tally* tallies = self.ledger.tallies
@@ -225,14 +249,6 @@ cdef class Bookkeeper:
                 threads_for(n_changed * self.ledger.rows.n_columns, self.threads),
             )
         return gain, n_cancelled > 0
-
-    def reorder(self, const int64_t[::1] order):
-        """Follow the sums into a new order, in which cluster j is the former order[j]."""
-        cdef list owner = []
-        cdef Tally* old = <Tally*>reserve(owner, self.k * sizeof(Tally))
-        memcpy(old, self.ledger.tallies, self.k * sizeof(Tally))
-        for j in range(self.k):
-            self.ledger.tallies[j] = old[order[j]]
 
 
 def add_sums(double[:, :, ::1] sums, const double[:, :, ::1] other):  # sums: in and out

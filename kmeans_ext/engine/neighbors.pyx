@@ -1,0 +1,153 @@
+"""Each row's n nearest centres, by the reference distance, without a table of all distances."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t
+
+from forms cimport BATCH, STRIP
+from lanes cimport lanes, larger, less_bits, smaller, splat
+from leaves cimport Leaves, describe_leaves, members_at
+from margins cimport cutoff_of, most_distance, reach_of
+from memory cimport reserve, reserve_zeros
+from rows cimport ZERO_ROW_DISTANCE, describe_centers, describe_rows
+from scoring cimport (
+    FINE_TURNS, MOST_LISTED, Scores, Screens, close_screens, open_scores, open_screens,
+    place_strip, score_batch
+)
+from tasks cimport Task, run_tasks
+from ties cimport Contest, clear_contest, last_places, open_contest, settle
+
+
+cdef struct Worker:
+    Scores scores
+    Contest contest
+    lanes* lowest               # n scores for each row, rising
+    int fine_turns
+
+
+cdef inline lanes nth_score(const Scores* scores, int half, int n, lanes* lowest) noexcept nogil:
+    cdef lanes score, held
+    cdef int t, at
+    if n == 1:
+        return scores.best[half]
+    if n >= scores.count:
+        return splat(INFINITY)
+    for at in range(n):
+        lowest[at] = splat(INFINITY)
+    for t in range(scores.count):
+        score = scores.values[2 * t + half]
+        if less_bits(score, lowest[n - 1]):
+            for at in range(n):
+                held = lowest[at]
+                lowest[at], score = smaller(held, score), larger(held, score)
+    return lowest[n - 1]
+
+
+cdef inline bint enter_list(const Screens* screens, Worker* worker) noexcept nogil:
+    """Enter the listed centres that matter. Return False to ask for the float screen."""
+    cdef const Scores* scores = &worker.scores
+    cdef lanes leading[2]
+    cdef lanes cutoffs[2]
+    cdef lanes distances[2]
+    cdef lanes reach
+    cdef int half
+    last_places(&worker.contest, scores, distances)
+    for half in range(2):
+        leading[half] = nth_score(scores, half, worker.contest.n, worker.lowest)
+        reach = reach_of(scores.screen, scores.batch, half, smaller(
+            most_distance(scores.screen, scores.batch, half, leading[half]), distances[half]
+        ))
+        cutoffs[half] = cutoff_of(scores.screen, scores.batch, half, reach)
+    return settle(
+        screens, &worker.contest, scores, scores.batch.live, leading, cutoffs, distances
+    )
+
+
+@cython.final
+cdef class Finder:
+    """Finds the n nearest of some fixed centres, which must be finite."""
+
+    cdef Screens screens
+    cdef Leaves leaves
+    cdef Worker** workers
+    cdef int threads
+    cdef list owner
+    cdef Py_ssize_t start
+    cdef int32_t[:, ::1] labels
+    cdef double[:, ::1] squared
+
+    def __init__(self, points, plan, reference, int n):
+        cdef Py_ssize_t k = len(reference.values), most = min(k, MOST_LISTED)
+        cdef Worker* worker
+        self.owner, self.threads = [plan, reference], plan.threads
+        open_screens(&self.screens, self.owner, points, plan, k)
+        self.screens.centers = describe_centers(reference)
+        self.leaves = describe_leaves(plan, &self.screens.coarse, points.n_rows)
+        self.workers = <Worker**>reserve(self.owner, self.threads * sizeof(Worker*))
+        for thread in range(self.threads):
+            self.workers[thread] = worker = <Worker*>reserve_zeros(self.owner, sizeof(Worker))
+            open_scores(&worker.scores, self.owner, &self.screens, most)
+            open_contest(&worker.contest, self.owner, n, most)
+            worker.lowest = <lanes*>reserve(self.owner, min(n, most) * sizeof(lanes))
+        with nogil:
+            run_tasks(<Task>Finder.pack_strip, <void*>self, (k + STRIP - 1) // STRIP, self.threads)
+            close_screens(&self.screens)
+
+    cdef bint pack_strip(self, Py_ssize_t strip, int thread) noexcept nogil:
+        place_strip(&self.screens, strip, &self.workers[thread].scores)
+        return False
+
+    def find(self, points, Py_ssize_t start, int32_t[:, ::1] labels, double[:, ::1] squared):
+        """Fill both for rows start, start + 1, ... Return False if one is not finite."""
+        cdef Py_ssize_t n_failed
+        self.screens.rows = describe_rows(points)
+        self.start, self.labels, self.squared = start, labels, squared
+        self.leaves.n_rows = start + labels.shape[0]
+        with nogil:
+            n_failed = run_tasks(
+                <Task>Finder.find_for_batch, <void*>self, (labels.shape[0] + BATCH - 1) // BATCH,
+                self.threads,
+            )
+        return n_failed == 0
+
+    cdef bint find_for_batch(self, Py_ssize_t number, int thread) noexcept nogil:
+        cdef Worker* worker = self.workers[thread]
+        cdef Scores* scores = &worker.scores
+        cdef Py_ssize_t first, k = self.screens.centers.count, place = self.start + number * BATCH
+        cdef int t
+        scores.members = members_at(&self.leaves, place)
+        clear_contest(&worker.contest)
+        for first from 0 <= first < k by MOST_LISTED:
+            scores.count = min(<Py_ssize_t>MOST_LISTED, k - first)
+            for t in range(scores.count):
+                scores.listed[t] = first + t
+            score_batch(&self.screens, &self.leaves.store, 0, worker.fine_turns > 0, scores)
+            if not enter_list(&self.screens, worker):
+                worker.fine_turns = FINE_TURNS
+                score_batch(&self.screens, &self.leaves.store, 0, True, scores)
+                enter_list(&self.screens, worker)
+            worker.fine_turns -= worker.fine_turns > 0
+        return self.write_results(worker, number * BATCH)
+
+    cdef bint write_results(self, Worker* worker, Py_ssize_t first) noexcept nogil:
+        cdef const Contest* contest = &worker.contest
+        cdef int lane, at, n = contest.n
+        cdef bint live, failed = False
+        for lane in range(worker.scores.members.count):
+            live = worker.scores.batch.live >> lane & 1
+            for at in range(n):
+                self.labels[first + lane, at] = contest.labels[lane * n + at] if live else at
+                self.squared[first + lane, at] = (
+                    contest.distances[lane * n + at] if live else ZERO_ROW_DISTANCE
+                )
+            worker.contest.n_ties += not live
+            failed |= not self.squared[first + lane, 0] < INFINITY
+        return failed
+
+    @property
+    def has_ties(self):
+        return any([self.workers[thread].contest.n_ties for thread in range(self.threads)])
+
+    @property
+    def n_measured(self):
+        return sum([self.workers[thread].contest.n_measured for thread in range(self.threads)])

@@ -1,0 +1,3 @@
+from .._base.arrays import Float64s
+
+def survey(sample: Float64s, origin: Float64s) -> tuple[float, float]: ...
