@@ -26,7 +26,7 @@ c_args += meson.get_compiler('c').get_supported_arguments(
 plain_kernels = files('categories.pyx', 'outliers.pyx')
 # These are built once for each CPU variant, and one build is chosen at import.
 vector_kernels = files('assign.pyx')
-foreach folder : ['base', 'engine', 'start', 'choose_k', 'tables']
+foreach folder : ['base', 'engine', 'start', 'refine', 'choose_k', 'tables']
   subdir(folder)
 endforeach
 

@@ -1,21 +1,21 @@
 """Each row's n nearest centres, by the reference distance, without a table of all distances."""
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, ldexp
 from libc.stdint cimport int32_t
 
-from forms cimport BATCH, STRIP
+from forms cimport BATCH, FLOAT_RANGE, STRIP
 from lanes cimport lanes, larger, less_bits, smaller, splat
 from leaves cimport Leaves, describe_leaves, members_at
 from margins cimport cutoff_of, most_distance, reach_of
-from memory cimport reserve, reserve_zeros
-from rows cimport ZERO_ROW_DISTANCE, describe_centers, describe_rows
+from memory cimport address_of, reserve, reserve_zeros
+from rows cimport ZERO_ROW_DISTANCE, Row, describe_centers, describe_rows, read_row, reference_distance
 from scoring cimport (
     FINE_TURNS, MOST_LISTED, Scores, Screens, close_screens, open_scores, open_screens,
     place_strip, score_batch
 )
 from tasks cimport Task, run_tasks
-from ties cimport Contest, clear_contest, last_places, open_contest, settle
+from ties cimport Contest, clear_contest, last_places, open_contest, price_factor, settle
 
 
 cdef struct Worker:
@@ -28,8 +28,6 @@ cdef struct Worker:
 cdef inline lanes nth_score(const Scores* scores, int half, int n, lanes* lowest) noexcept nogil:
     cdef lanes score, held
     cdef int t, at
-    if n == 1:
-        return scores.best[half]
     if n >= scores.count:
         return splat(INFINITY)
     for at in range(n):
@@ -43,14 +41,29 @@ cdef inline lanes nth_score(const Scores* scores, int half, int n, lanes* lowest
     return lowest[n - 1]
 
 
+cdef inline void add_prices(const Screens* screens, Scores* scores) noexcept nogil:
+    """A price is the square of one more coordinate, so the screen's margins still hold."""
+    cdef double factor, area = (scores.screen.scale / scores.screen.unit) ** 2
+    cdef float* values = <float*>scores.values
+    cdef float price, largest = ldexp(1, 2 * FLOAT_RANGE)
+    cdef int t, lane
+    for lane in range(scores.members.count):
+        factor = price_factor(screens, scores, lane) * area
+        for t in range(scores.count):
+            price = screens.prices[scores.listed[t]] * factor
+            values[t * BATCH + lane] += price if price < largest else largest
+
+
 cdef inline bint enter_list(const Screens* screens, Worker* worker) noexcept nogil:
     """Enter the listed centres that matter. Return False to ask for the float screen."""
-    cdef const Scores* scores = &worker.scores
+    cdef Scores* scores = &worker.scores
     cdef lanes leading[2]
     cdef lanes cutoffs[2]
     cdef lanes distances[2]
     cdef lanes reach
     cdef int half
+    if screens.prices != NULL:
+        add_prices(screens, scores)
     last_places(&worker.contest, scores, distances)
     for half in range(2):
         leading[half] = nth_score(scores, half, worker.contest.n, worker.lowest)
@@ -82,6 +95,7 @@ cdef class Finder:
         self.owner, self.threads = [plan, reference], plan.threads
         open_screens(&self.screens, self.owner, points, plan, k)
         self.screens.centers = describe_centers(reference)
+        self.screens.prices = <const double*>address_of(reference.prices)
         self.leaves = describe_leaves(plan, &self.screens.coarse, points.n_rows)
         self.workers = <Worker**>reserve(self.owner, self.threads * sizeof(Worker*))
         for thread in range(self.threads):
@@ -142,7 +156,22 @@ cdef class Finder:
                 )
             worker.contest.n_ties += not live
             failed |= not self.squared[first + lane, 0] < INFINITY
+            if self.screens.prices != NULL and live and not failed:
+                self.take_off_prices(worker, lane, first + lane)
         return failed
+
+    cdef inline void take_off_prices(self, Worker* worker, int lane, Py_ssize_t at) noexcept nogil:
+        cdef double price, factor = price_factor(&self.screens, &worker.scores, lane)
+        cdef Row row
+        cdef int place
+        for place in range(worker.contest.n):
+            price = self.screens.prices[self.labels[at, place]] * factor
+            self.squared[at, place] -= price
+            if self.squared[at, place] < ldexp(price, -20):  # too few of its digits are left
+                row = read_row(&self.screens.rows, self.start + at, worker.scores.room.buffer)
+                self.squared[at, place] = reference_distance(
+                    &row, &self.screens.centers, self.labels[at, place]
+                )
 
     @property
     def has_ties(self):

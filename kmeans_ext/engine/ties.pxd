@@ -12,7 +12,7 @@ from lanes cimport LANES, if_bit, if_less, lanes, less_bits, load, lowest_bit, s
 from margins cimport cutoff_of, reach_of
 from memory cimport reserve
 from packing cimport member
-from rows cimport Row, prefetch_row, read_row, reference_distance
+from rows cimport Row, prefetch_row, read_row, reference_distance, weight_of
 from scoring cimport Scores, Screens
 
 
@@ -81,6 +81,11 @@ cdef inline bint list_contenders(
     return True
 
 
+cdef inline double price_factor(const Screens* screens, const Scores* scores, int lane) noexcept nogil:
+    """A price counts against a row's weighted distance. One without weight goes by price alone."""
+    return 1 / max(weight_of(&screens.rows, member(&scores.members, lane)), 1e-120)
+
+
 cdef inline void measure_contenders(
     const Screens* screens, Contest* contest, const Scores* scores, uint32_t rows,
     const lanes* highest,
@@ -89,6 +94,7 @@ cdef inline void measure_contenders(
     cdef int lane, at, t, n_due
     cdef int32_t* contenders
     cdef const float* values
+    cdef double distance
     cdef Row row
     while rows:
         lane = lowest_bit(rows)
@@ -103,7 +109,10 @@ cdef inline void measure_contenders(
                 n_due += 1
                 contenders[at] = contenders[contest.counts[lane] - n_due]
                 t = scores.listed[t]
-                enter(contest, lane, t, reference_distance(&row, &screens.centers, t))
+                distance = reference_distance(&row, &screens.centers, t)
+                if screens.prices != NULL:
+                    distance += screens.prices[t] * price_factor(screens, scores, lane)
+                enter(contest, lane, t, distance)
         contest.counts[lane] -= n_due
         contest.n_measured += n_due
 

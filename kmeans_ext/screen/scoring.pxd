@@ -27,6 +27,7 @@ cdef enum:
 cdef struct Screens:
     Rows rows
     Centers centers
+    const double* prices        # by centre, not negative; NULL unless sizes are limited
     Screen coarse
     Screen fine             # only behind an integer screen
 
@@ -45,7 +46,7 @@ cdef struct Scores:
 
 
 cdef inline void open_screens(Screens* screens, list owner, points, plan, Py_ssize_t k) except *:
-    screens.rows, screens.centers.count = describe_rows(points), k
+    screens.rows, screens.centers.count, screens.prices = describe_rows(points), k, NULL
     screens.coarse = new_screen(owner, &screens.rows, plan.frame, plan.form, k, False)
     screens.fine = screens.coarse
     if is_integer(&screens.coarse):

@@ -10,10 +10,11 @@ import numpy as np
 from ._base import checks
 from ._base.progress import Progress
 from ._clustering import Clustering
-from ._fit import Settings, Start, fit, starter
+from ._fit import Refiner, Settings, Start, fit, starter
 from ._outliers import covering
+from ._refine.limits import Limits, lloyd_within
 from ._refine.lloyd import lloyd
-from ._rows.inputs import is_dask
+from ._rows.dask import at_hand
 from ._rows.source import RowSource
 from ._storage import read_file
 from ._tables import Encoder, is_table
@@ -31,6 +32,8 @@ def cluster(
     init: Any = "auto",
     max_iter: int = 300,
     tol: float = DEFAULT_TOL,
+    min_size: int | None = None,
+    max_size: int | None = None,
     seed: int | np.random.Generator | None = 0,
     encoder: Encoder | None = None,
     threads: int | None = None,
@@ -60,6 +63,9 @@ def cluster(
     tol
         Stop when an iteration lowers inertia by less than this share. With 0, run until no
         label changes.
+    min_size, max_size
+        Limits on each cluster's number of rows. `labels` then meet them, while `predict` still
+        gives the nearest centre.
     seed
         An int or a generator makes the run repeatable; None makes each run differ.
     encoder
@@ -97,9 +103,12 @@ def cluster(
         raise ValueError(f'init must be "auto", "k-means++", "random" or an array, not {init!r}')
     if not named and encoder is None and is_table(data):
         raise ValueError("init centres are in encoded units, so with a table pass an encoder too")
-    refine = partial(lloyd, max_iter=max_iter, tol=tol)
+    refine: Refiner = partial(lloyd, max_iter=max_iter, tol=tol)
+    if limits := Limits.of(min_size, max_size):
+        data = at_hand(data, "a limit on sizes")
+        refine = partial(lloyd_within, limits=limits, max_iter=max_iter, tol=tol, on_samples=named)
     settings = Settings(weights, cosine, encoder, threads, progress)
-    model, wanted = fit(data, starter(k, init, seed, final=max_iter == 0), refine, settings)
+    model, wanted = fit(data, starter(k, init, seed, limits, final=max_iter == 0), refine, settings)
     if model.k < wanted:
         warnings.warn(
             f"the data has too few distinct rows for k={wanted}; found {model.k} clusters",
@@ -148,8 +157,7 @@ def cluster_by_threshold(
     distance = covering.as_distance(threshold)
     if distance is not None and encoder is None and is_table(data):
         raise ValueError("a threshold is in encoded units, so with a table pass an encoder too")
-    if is_dask(data):
-        raise TypeError("cluster_by_threshold needs the rows in one process; pass data.compute()")
+    data = at_hand(data, "cluster_by_threshold")
 
     def start(source: RowSource, _: object) -> Start:
         return Start(covering.cover(source.local(), distance))

@@ -10,13 +10,15 @@ import numpy as np
 from ._base.arrays import Float64s
 from ._base.progress import Progress, Reporter
 from ._base.threads import thread_count
-from ._choose_k import find_k
+from ._choose_k import Choice, find_k
 from ._clustering import Clustering
 from ._outliers.thresholds import learn_thresholds, mark_stray_clusters
 from ._predictor import Predictor
-from ._refine.lloyd import Refined
+from ._refine.limits import Limits
+from ._refine.lloyd import Refined, without_empty_clusters
 from ._rows import inputs
-from ._rows.dask import DaskSource
+from ._rows.dask import as_pieces
+from ._rows.piecewise import PiecewiseSource
 from ._rows.local import LocalSource
 from ._rows.points import SMALLEST_VALUE, Points
 from ._rows.source import RowSource
@@ -26,6 +28,8 @@ from ._tables import Encoded, Encoder, encode, is_table
 
 # Rows of each cluster whose distances the last pass keeps.
 KEPT_DISTANCES = 256
+# A group with this share of min_size is made up to it with its neighbours' rows.
+LEAST_GROUP_SHARE = 0.5
 
 
 class Settings(NamedTuple):
@@ -55,10 +59,12 @@ def fit(data: Any, start: Starter, refine: Refiner, settings: Settings) -> tuple
         begun = start(source, table)
         refined = refine(source, begun.centers)
         encoder = table.encoder if table else None
-        return _finish(source, begun, refined, encoder, settings.threads), len(begun.centers)
+        return _finish(begun, refined, encoder, settings.threads), len(begun.centers)
 
 
-def starter(k: Any, init: Any, seed: Any, *, final: bool = False) -> Starter:
+def starter(
+    k: Any, init: Any, seed: Any, limits: Limits | None = None, *, final: bool = False
+) -> Starter:
     """The start that the `k`, `init` and `seed` of `cluster` ask for.
 
     It is `final` if no iterations follow.
@@ -68,24 +74,60 @@ def starter(k: Any, init: Any, seed: Any, *, final: bool = False) -> Starter:
         centers = inputs.as_start(init, source.n_columns, source.cosine)
         if inputs.as_k(len(centers) if k is None else k, source.n_rows) != len(centers):
             raise ValueError(f"k is {k}, but init has {len(centers)} centres")
-        if final:  # the result's centres must be those that gave the labels
-            centers = centers.astype(source.dtype).astype(np.float64)
-        return Start(centers, by_size=False)
+        return Start(_rounded(centers, source) if final else centers, by_size=False)
 
     def by_name(source: RowSource, table: Encoded | None) -> Start:
-        rng, count, scores = np.random.default_rng(seed), k, None
+        rng, count, centers, scores = np.random.default_rng(seed), k, None, None
         if k is None or isinstance(k, range):
-            choice = find_k(source, k, rng, table.columns if table else None)
-            count, centers, scores = choice.k, choice.centers, choice.scores
-            # Rows that cancel out have a mean of zero, which the cosine cannot start from.
-            usable = centers is not None and (not source.cosine or centers.any(axis=1).all())
-            if init == "auto" and centers is not None and usable:
-                return Start(centers, k_scores=scores)
-        count = inputs.as_k(count, source.n_rows)
-        centers = choose_start(source, count, init, rng, table=table is not None, final=final)
+            choice = _choose_k(source, k, rng, table, limits)
+            count, scores = choice.k, choice.scores
+            # One column has a better start of its own: the optimum.
+            centers = choice.centers if init == "auto" and source.n_columns > 1 else None
+        # Rows that cancel out have a mean of zero, which the cosine cannot start from.
+        if centers is None or (source.cosine and not centers.any(axis=1).all()):
+            count = inputs.as_k(count, source.n_rows)
+            if limits:
+                limits.check(count, source.n_rows)
+            centers = choose_start(source, count, init, rng, table=table is not None, final=final)
+        if final and limits:
+            centers = _rounded(centers, source)
+        elif final:
+            centers = without_empty_clusters(source, _rounded(centers, source))
         return Start(centers, k_scores=scores)
 
     return by_name if isinstance(init, str) else from_centers
+
+
+def _choose_k(
+    source: RowSource,
+    k: range | None,
+    rng: np.random.Generator,
+    table: Encoded | None,
+    limits: Limits | None,
+) -> Choice:
+    """Under limits, a group that is far too small to be a cluster does not count towards K."""
+    columns = table.columns if table else None
+    if limits is None:
+        return find_k(source, k, rng, columns)
+    allowed = limits.narrowed(k, source.n_rows)
+    choice = find_k(source, allowed, rng, columns)
+    if choice.centers is None:
+        return choice
+    enough = source.label(choice.centers).sizes >= LEAST_GROUP_SHARE * limits.least
+    fewer = range(allowed.start, int(enough.sum()) + 1, allowed.step)
+    if enough.all() or not fewer:
+        return choice
+    if fewer[-1] == enough.sum():
+        scores = {count: score for count, score in choice.scores.items() if count in fewer}
+        if max(scores, key=scores.__getitem__, default=0) == fewer[-1]:
+            return Choice(fewer[-1], choice.centers[enough], scores)
+    return find_k(source, fewer, rng, columns)
+
+
+def _rounded(centers: Float64s, source: RowSource) -> Float64s:
+    """As the result holds them, since labels must come from those. Unchanged ones stay the same."""
+    rounded = centers.astype(source.dtype).astype(np.float64)
+    return centers if np.array_equal(rounded, centers) else rounded
 
 
 @contextmanager
@@ -95,14 +137,15 @@ def _opened(data: Any, settings: Settings) -> Iterator[tuple[RowSource, Encoded 
     n_threads = thread_count(threads)
     with closing(Reporter(progress)) as reporter:
         table = None
+        if (pieces := as_pieces(data)) is not None:
+            # Pieces that run side by side get one thread each, unless the user asks for more.
+            n_threads = 1 if pieces.side_by_side and threads is None else n_threads
+            with closing(pieces):
+                yield PiecewiseSource(pieces, None, weights, cosine, n_threads, reporter), None
+            return
         if encoder is not None or is_table(data):
             table = encode(data, weights, encoder, threads)
             data = table.points
-        if inputs.is_dask(data):
-            with closing(DaskSource(cosine, threads and n_threads, reporter)) as source:
-                source.open(data, weights)
-                yield source, None
-            return
         points = inputs.as_points(data, weights, cosine)
         if points.n_rows == 0:
             raise ValueError("the data has no rows")
@@ -115,10 +158,10 @@ def _opened(data: Any, settings: Settings) -> Iterator[tuple[RowSource, Encoded 
 
 
 def _finish(
-    source: RowSource, start: Start, refined: Refined, encoder: Encoder | None, threads: int | None
+    start: Start, refined: Refined, encoder: Encoder | None, threads: int | None
 ) -> Clustering:
     """Drop clusters that cannot be filled, number the rest, and make the last pass."""
-    centers, totals = refined.centers, refined.totals
+    source, centers, totals = refined.source, refined.centers, refined.totals
     if refined.exhausted or (start.by_size and totals.n_empty and not refined.n_iter):
         centers = centers[totals.members > 0]
         totals = source.label(centers)

@@ -10,7 +10,7 @@ from ._base.arrays import Float64s, Floats
 from ._base.threads import thread_count
 from ._outliers.thresholds import outlying_rows
 from ._rows import inputs, nearest
-from ._rows.dask import map_rows, whole_rows
+from ._rows.dask import as_pieces
 from ._rows.points import Points, Reference
 from ._tables import Encoder, is_table
 
@@ -53,7 +53,7 @@ class Predictor:
             labels, squared = nearest.nearest(*job) if n is None else nearest.nearest_few(*job, n)
             return labels, nearest.as_shown(squared, points.cosine)
 
-        if not inputs.is_dask(data):
+        if as_pieces(data) is None:
             return find(*self.prepare(data))
         width = 2 * (n or 1)
         both = self._by_rows(lambda *job: np.column_stack(find(*job)), data, np.float64, width)
@@ -97,11 +97,12 @@ class Predictor:
     def _by_rows(
         self, function: Callable[[Points, Reference, int], Any], data: Any, dtype: Any, *width: int
     ) -> Any:
-        """Call a function on the data, or lazily on each chunk of it."""
-        if not inputs.is_dask(data):
+        """Call a function on the data, or on each piece of it."""
+        pieces = as_pieces(data)
+        if pieces is None:
             return function(*self.prepare(data))
-        light = self.for_chunks()
-        light.points(np.empty((0, *whole_rows(data).shape[1:]), data.dtype))  # fail early
-        return map_rows(
-            lambda rows, first_row: function(*light.prepare(rows, first_row)), data, dtype, *width
+        light = self.for_chunks() if pieces.side_by_side else self
+        light.points(pieces.empty())  # fail early
+        return pieces.map_rows(
+            lambda rows, first_row: function(*light.prepare(rows, first_row)), dtype, *width
         )

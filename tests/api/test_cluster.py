@@ -2,6 +2,7 @@ import dataclasses
 import io
 import pickle
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -111,3 +112,25 @@ def test_the_bar_shows_only_to_someone_who_waits(monkeypatch, progress, terminal
     monkeypatch.setattr(_progress, "BAR_DELAY", delay)
     km.cluster(ROWS, 5, progress=progress)
     assert bool(stream.getvalue()) == shown
+
+
+def test_a_stream_that_only_writes_can_stand_in_for_stderr(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", types.SimpleNamespace(write=len, flush=tuple))
+    monkeypatch.setattr(_progress, "BAR_DELAY", 0)
+    assert km.cluster(ROWS, 5).k == 5
+
+
+def test_nothing_that_a_model_hands_out_can_change_it():
+    table = {"size": [1, 2, 3, 50, 51, 52], "kind": list("aaabbb")}
+    model = km.cluster(table, range(2, 4))
+    distances, scores = model.distances(table), dict(model.k_scores)
+    model.encoder.fit({"size": [7, 8, 900], "kind": list("xyz")})
+    model.k_scores[9] = 99.0
+    np.testing.assert_array_equal(model.distances(table), distances)
+    assert (model.k_scores, list(model.encoder.coordinates("kind"))) == (scores, ["a", "b"])
+
+
+@pytest.mark.parametrize("n", [0, 4, 1.5])
+def test_nearest_refuses_a_number_of_centres_that_it_lacks(n):
+    with pytest.raises((ValueError, TypeError), match=r"^n "):
+        km.cluster(ROWS, 3).nearest(ROWS, n)

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -220,3 +221,18 @@ def test_one_value_whose_square_float64_cannot_hold():
     for seed in SEEDS:
         with pytest.raises(ValueError, match=r"row 77, column 1 is 1e\+200, too large"):
             km.cluster(rows, 2, seed=seed)
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2", "int4"])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_narrow_floats_are_points(name, metric):
+    rows = (oracle.blobs(3000, 20, 4, spread=1) * np.geomspace(2, 0.1, 20)).astype(
+        getattr(ml_dtypes, name)
+    )
+    model, expected = (km.cluster(data, 4, metric=metric) for data in (rows, rows.astype("f4")))
+    assert model.encoder is None
+    assert oracle.fingerprint(model) == oracle.fingerprint(expected)
+    if name != "int4":
+        rows[17, 3] = np.nan
+        with pytest.raises(ValueError, match="row 17, column 3 is NaN"):
+            model.predict(rows)

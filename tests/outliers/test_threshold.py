@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 
 import kmeans_ext as km
+from oracle import same_partition
 
 
 def published(data, threshold):
@@ -111,3 +112,25 @@ def test_other_thresholds_are_refused(threshold):
 def test_a_bad_value_is_named():
     with pytest.raises(ValueError, match="row 1, column 0 is NaN"):
         km.cluster_by_threshold([1.0, np.nan, 2.0], 1)
+
+
+def near_duplicates():
+    rng = np.random.default_rng(0)
+    truth = rng.permutation(np.repeat(np.arange(700), rng.integers(1, 4, 700)))
+    return rng.normal(size=(700, 48))[truth] + rng.normal(0, 0.02, (len(truth), 48)), truth
+
+
+def test_many_wide_rows_follow_the_reference():
+    rows = near_duplicates()[0].astype(np.float32)
+    centers = km.cluster_by_threshold(rows, 1.0).centers
+    np.testing.assert_allclose(in_order(centers), in_order(published(rows, 1.0)), atol=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.float32, np.float64, sp.csr_array])
+def test_the_cosine_finds_near_duplicates_of_any_length(form):
+    rows, truth = near_duplicates()
+    rows *= np.random.default_rng(1).lognormal(0, 3, (len(rows), 1))
+    data = form(np.vstack([rows, np.zeros((2, 48))]))
+    model = km.cluster_by_threshold(data, 0.01, metric="cosine")
+    assert same_partition(model.labels[:-2], truth)
+    assert model.nearest(data)[1][:-2].max() < 0.01

@@ -6,12 +6,14 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
+import sparse as pydata_sparse
 from distributed import Client, LocalCluster
 from scipy import sparse
 
 import kmeans_ext as km
 from kmeans_ext._rows.chunks import ChunkCache
 from oracle import blobs
+from processes import run_python
 
 ROWS = blobs(20_000, 6, 8, spread=2)
 
@@ -153,3 +155,36 @@ def test_an_interrupted_fit_leaves_nothing_on_the_workers(client):
         km.cluster(da.from_array(ROWS, (5000, 6)), init=ROWS[:8], progress=interrupt)
     assert held_on_workers(client) == 0
     assert kept_traceback.tb is not None
+
+
+def test_chunks_of_the_sparse_package():
+    rows = np.where(ROWS > 1, ROWS, 0)
+    lazy = da.from_array(rows, (7000, 6)).map_blocks(pydata_sparse.COO)
+    assert_same(km.cluster(lazy, 4), km.cluster(sparse.csr_array(rows), 4))
+
+
+FIT_ON_DASK = """if True:
+    import dask.array as da, kmeans_ext as km, numpy as np, oracle
+    rows = oracle.blobs(3000, 4, 3)
+    lazy, expected = da.from_array(rows, (1000, 2)) + 0, km.cluster(rows, 3)
+    model = km.cluster(lazy, 3, weights=np.ones(3000))
+    np.testing.assert_allclose(model.centers, expected.centers)
+    assert (model.labels.compute() == expected.labels).all()
+    assert (model.nearest(lazy, 2)[0].compute() == expected.nearest(rows, 2)[0]).all()
+"""
+
+
+def test_query_planning():
+    run_python(FIT_ON_DASK, DASK_ARRAY__QUERY_PLANNING="True")
+
+
+def test_the_processes_scheduler_starts_its_workers_once(tmp_path):
+    def note_process(chunk):
+        (tmp_path / str(os.getpid())).touch()
+        return chunk
+
+    lazy = da.from_array(ROWS[:3000], (1000, 6)).map_blocks(note_process, meta=ROWS[:0])
+    with dask.config.set(scheduler="processes", num_workers=2):
+        model = km.cluster(lazy, init=ROWS[:8], max_iter=5)
+    assert 1 <= len(list(tmp_path.iterdir())) <= 2
+    assert_same(model, km.cluster(ROWS[:3000], init=ROWS[:8], max_iter=5))

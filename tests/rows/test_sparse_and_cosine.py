@@ -125,3 +125,26 @@ def test_the_cosine_ignores_length():
     plain, model = (km.cluster(data, 3, metric="cosine") for data in (rows, rows * lengths))
     np.testing.assert_array_equal(model.labels, plain.labels)
     np.testing.assert_allclose(np.linalg.norm(model.centers, axis=1), 1)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_cosine_on_repeated_rows_finds_each_once(form, dtype):
+    rows = np.tile(oracle.blobs(10, 20, 10, dtype=dtype), (40, 1))
+    with pytest.warns(UserWarning, match="found 10 clusters") as caught:
+        model = km.cluster(form(rows), 15, metric="cosine")
+    assert (len(caught), model.sizes.tolist()) == (1, [40] * 10)
+    assert model.n_iter < 10
+
+
+@pytest.mark.parametrize("offsets", [[1e8], [1.7e9], [1.7e9, -3e8], [1e20]])
+@pytest.mark.parametrize("filled", [1, 0.4])
+def test_sparse_rows_with_an_offset_equal_their_dense_copy(offsets, filled):
+    rows = thinned(2000, 30, 5)
+    rows[: int(filled * len(rows)), : len(offsets)] += offsets
+    matrix, start = sparse.csr_array(rows), rows[:: len(rows) // 6]
+    dense, model = (km.cluster(data, init=start, tol=0) for data in (rows, matrix))
+    np.testing.assert_array_equal(model.labels, dense.labels)
+    assert model.inertia == pytest.approx(dense.inertia, rel=1e-9)
+    np.testing.assert_allclose(model.distances(matrix), dense.distances(rows), rtol=1e-9)
+    assert km.cluster(matrix, 7).inertia == pytest.approx(km.cluster(rows, 7).inertia, rel=0.02)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .._base import cpu
 from .._base.arrays import Float64s, Int64s
 from .._kernels import outliers
-from .._refine.lloyd import Refined, move_centers
+from .._refine.lloyd import UNIT_ROUNDING, Refined, move_centers
 from .._rows import nearest
 from .._rows.local import LocalSource
 from .._rows.plan import usual_form
@@ -22,7 +22,6 @@ from .thresholds import flag_outliers
 BATCH_BYTES = 2**22
 # With this many first rows at a time, reading the others costs little beside scoring them.
 MOST_FIRSTS = 256
-UNIT_ROUNDING = 1e-28
 
 
 def cover(source: LocalSource, distance: float | None) -> Float64s:
@@ -40,7 +39,7 @@ def cover(source: LocalSource, distance: float | None) -> Float64s:
 def keep_centers(source: RowSource, centers: Float64s) -> Refined:
     """The last step: each row takes its nearest centre, and empty clusters are dropped."""
     totals = source.label(centers)
-    return Refined(centers, totals, 1, converged=True, exhausted=not totals.members.all())
+    return Refined(source, centers, 1, converged=True, exhausted=not totals.members.all())
 
 
 def as_distance(threshold: object) -> float | None:
@@ -68,7 +67,7 @@ def _first_two_clusters(source: LocalSource, distance: float | None) -> tuple[Fl
     if distance is None:
         squared = nearest.nearest(points, points.reference(seeds, threads), threads)[1]
         # Under the cosine, rounding leaves a seed a hair away from its own row.
-        apart = squared > source.cosine * UNIT_ROUNDING
+        apart = squared > source.cosine * UNIT_ROUNDING[8]
         distance = math.sqrt(squared.min(initial=math.inf, where=apart))
         del squared
     means, _ = move_centers(source, source.assign(seeds, fresh=True, passes=1), seeds)

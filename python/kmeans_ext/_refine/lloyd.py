@@ -6,21 +6,29 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base import cpu
-from .._base.arrays import Float64s
+from .._base.arrays import Float64s, Int32s
 from .._rows.source import NO_DIRECTION, RowSource, Totals
 
 # The running inertia is a difference, so it is measured again once it has shrunk this much.
 TRUSTED_SHARE = 2.0**-20
+# Under the cosine, rounding leaves a row this far (squared) from a centre that it alone has made.
+UNIT_ROUNDING = {4: 2.0**-44, 8: 2.0**-100}
+# Equal rows can fill only one cluster between them, so filling may take several turns.
+MOST_REFILLS = 100
 
 
 class Refined(NamedTuple):
     """Centres, with the source assigned to them."""
 
+    source: RowSource
     centers: Float64s
-    totals: Totals
     n_iter: int
     converged: bool
     exhausted: bool  # some clusters are empty, and no row can be spared for them
+
+    @property
+    def totals(self) -> Totals:
+        return self.source.totals
 
 
 def lloyd(
@@ -37,13 +45,13 @@ def lloyd(
     if totals.n_empty == len(centers):
         raise ValueError(NO_DIRECTION)
     if max_iter == 0:
-        return Refined(centers, totals, 0, False, False)
+        return Refined(source, centers, 0, False, False)
     inertia = measured = -totals.gain
     gain, settled = math.inf, False
     for n_iter in range(1, max_iter + 1):
         filled = _fill_empty_clusters(source, totals) if totals.n_empty else None
         if filled is None and settled:
-            return Refined(centers, totals, n_iter, True, totals.n_empty > 0)
+            return Refined(source, centers, n_iter, True, totals.n_empty > 0)
         centers, drop = move_centers(source, filled or totals, centers)
         totals = source.assign(centers, gain=tracked)
         source.reporter.report(phase, n_iter, max_iter)
@@ -57,9 +65,9 @@ def lloyd(
         if filled is not None or not inertia > TRUSTED_SHARE * measured:
             inertia = measured = float(source.measure().errors.sum())
         elif slow and not totals.n_empty:
-            return Refined(centers, totals, n_iter, True, False)
+            return Refined(source, centers, n_iter, True, False)
     exhausted = totals.n_empty > 0 and _fill_empty_clusters(source, totals) is None
-    return Refined(centers, totals, max_iter, settled, exhausted)
+    return Refined(source, centers, max_iter, settled, exhausted)
 
 
 def move_centers(source: RowSource, totals: Totals, old: Float64s) -> tuple[Float64s, float]:
@@ -73,17 +81,36 @@ def move_centers(source: RowSource, totals: Totals, old: Float64s) -> tuple[Floa
     return centers, drop
 
 
+def without_empty_clusters(source: RowSource, centers: Float64s) -> Float64s:
+    """Label the rows, and move the centres that get none onto the farthest, where they can be."""
+    totals = source.label(centers)
+    for _ in range(MOST_REFILLS):
+        if not totals.n_empty:
+            break
+        rows, clusters = _spare_rows(source, totals)
+        if not rows:
+            break
+        centers = centers.copy()
+        centers[clusters] = source.read(np.array(rows)).astype(source.dtype)
+        totals = source.refill(centers, clusters)
+    return centers
+
+
 def _fill_empty_clusters(source: RowSource, totals: Totals) -> Totals | None:
     """The totals once empty clusters have taken the farthest rows; None if none can."""
+    rows, clusters = _spare_rows(source, totals)
+    return source.totals_if(np.array(rows), clusters) if rows else None
+
+
+def _spare_rows(source: RowSource, totals: Totals) -> tuple[list[int], Int32s]:
+    """The farthest rows that their clusters can spare, and the empty cluster for each."""
     empty = np.flatnonzero(totals.members == 0)
     members = totals.members.copy()
     # Each other cluster can withhold only one row, its last, so K candidates are enough.
-    far = source.farthest(len(members))
+    far = source.farthest(len(members), UNIT_ROUNDING[source.dtype.itemsize] * source.cosine)
     taken: list[int] = []
     for row, label in zip(far.indices.tolist(), far.labels.tolist(), strict=True):
         if members[label] > 1 and len(taken) < len(empty):
             members[label] -= 1
             taken.append(row)
-    if not taken:
-        return None
-    return source.totals_if(np.array(taken), empty[: len(taken)].astype(np.int32))
+    return taken, empty[: len(taken)].astype(np.int32)

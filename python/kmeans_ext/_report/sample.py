@@ -1,5 +1,7 @@
 """Label all rows of any data, and keep a sample that stands for every cluster."""
 
+from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,7 +9,8 @@ import numpy as np
 from .._base.arrays import Float64s, Int32s, Int64s
 from .._predictor import Predictor
 from .._rows import inputs
-from .._rows.dask import whole_rows
+from .._rows.dask import as_pieces
+from .._rows.pieces import Pieces
 from .._rows.nearest import nearest_labels
 from .._rows.points import Points, stack_points
 
@@ -29,8 +32,11 @@ class Labelled(NamedTuple):
 
 
 def label_and_sample(predictor: Predictor, data: Any, most_rows: int) -> Labelled:
-    sample = _sample_dask if inputs.is_dask(data) and predictor.encoder is None else _sample_local
-    sizes, rows, labels, kept = sample(predictor, data, most_rows)
+    if (pieces := as_pieces(data)) is None:
+        sizes, rows, labels, kept = _sample_local(predictor, data, most_rows)
+    else:
+        with closing(pieces):
+            sizes, rows, labels, kept = _sample_pieces(predictor, pieces, most_rows)
     values = _read_sparse(kept) if kept.sparse else kept.read(np.arange(kept.n_rows))
     return Labelled(sizes, rows, labels, values)
 
@@ -43,26 +49,20 @@ def _sample_local(
     return sizes, *_draw(points, labels, _chances(sizes, points.mean_row, most_rows))
 
 
-def _sample_dask(
-    predictor: Predictor, data: Any, most_rows: int
+def _sample_pieces(
+    predictor: Predictor, pieces: Pieces, most_rows: int
 ) -> tuple[Int64s, Int64s, Int32s, Points]:
     """Two passes, so that neither the rows nor their labels ever gather in one place."""
-    from dask.base import compute
-    from dask.delayed import delayed
+    light, starts = predictor.for_chunks() if pieces.side_by_side else predictor, pieces.starts()
 
-    blocks = whole_rows(data).to_delayed().ravel()
-    light = delayed(predictor.for_chunks(), traverse=False)
-    starts = np.nan_to_num(np.cumsum((0, *data.chunks[0][:-1]))).astype(int).tolist()
-
-    def on_blocks(task: Any, *arguments: Any) -> Any:
-        placed = zip(blocks, starts, strict=True)
-        tasks = [delayed(task)(light, block, start, *arguments) for block, start in placed]
-        return zip(*compute(*tasks), strict=True)
+    def on_blocks(task: Any, **arguments: Any) -> Any:
+        jobs = list(zip(pieces.blocks, starts, strict=True))
+        return zip(*pieces.run(partial(task, light, **arguments), jobs), strict=True)
 
     counts, widths = on_blocks(_count_block)
     starts = np.cumsum([0, *map(np.sum, counts[:-1])]).tolist()  # Dask may not have known them
     sizes = np.sum(counts, axis=0)
-    rows, labels, parts = on_blocks(_draw_block, _chances(sizes, max(widths), most_rows))
+    rows, labels, parts = on_blocks(_draw_block, chances=_chances(sizes, max(widths), most_rows))
     return sizes, np.concatenate(rows), np.concatenate(labels), stack_points(parts)
 
 

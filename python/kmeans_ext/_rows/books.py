@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base import cpu
-from .._base.arrays import Int32s, Int64s
+from .._base.arrays import Float64s, Int32s, Int64s
+from .._kernels import sampling
 from .plan import Plan
 from .points import Points, Reference
 from .source import Totals
@@ -69,3 +70,17 @@ class Books:
             self.count(points, labels)
             self.close(points)
         return Totals(self._sums, self._sizes, self._members, n_moved, gain)
+
+
+class Counts:
+    """Each cluster's rows and weight, for a pass that needs no sums."""
+
+    def __init__(self, k: int) -> None:
+        self._counts, self._weights = np.zeros((2, k), np.int64), np.zeros(k)
+
+    def add(self, labels: Int32s, squared: Float64s, weights: Float64s | None) -> None:
+        """A negative distance marks a row with no direction."""
+        sampling.count_clusters(labels, squared, weights, self._counts, self._weights)
+
+    def totals(self) -> Totals:
+        return Totals.of_weights(self._weights, self._counts[0], self._counts[1])

@@ -1,10 +1,9 @@
-"""The tasks that run beside one chunk of a Dask array.
+"""The tasks that run beside one piece of the data.
 
-A task's result depends only on its chunk and on the centres that it is given. The cache saves
+A task's result depends only on its piece and on the centres that it is given. The cache saves
 work when it is there, and is rebuilt when it is not.
 """
 
-import copy
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -33,7 +32,7 @@ class Settings(NamedTuple):
 
 
 class ChunkCache:
-    """A chunk's labels and bounds, without its rows. A copy of it arrives empty."""
+    """A piece's labels and bounds, without its rows. A copy of it arrives empty."""
 
     def __init__(self, settings: Settings, _rows: object = None) -> None:
         # Depending on the rows makes Dask build the cache on the worker that has them.
@@ -60,7 +59,7 @@ class Request(NamedTuple):
 
 def serve(request: Request, cache: ChunkCache, rows: Any, weights: Any) -> Any:
     settings = cache.settings
-    request = copy.deepcopy(request)  # arrays can arrive unaligned, as views of a message
+    request = _aligned(request)
     points = as_points(rows, weights, settings.cosine, settings.first_row)
     with cache.lock:
         source, assigned = cache.source, cache.assigned
@@ -72,15 +71,18 @@ def serve(request: Request, cache: ChunkCache, rows: Any, weights: Any) -> Any:
             assigned = request.before.name
             source.assign(request.before.centers, fresh=True)
         result = request.action(source, *request.arguments)
-        del source.points  # the rows are Dask's to spill or drop
+        source.shrink()
+        del source.points  # the rows are not ours to keep
         cache.source, cache.assigned = source, request.after or assigned
         return result
 
 
-def describe(rows: Any) -> tuple[bool, int, int]:
-    """Whether a chunk is sparse, its rows, and its bytes."""
-    points = as_points(rows)
-    return points.sparse, points.n_rows, points.n_rows * points.row_bytes
+def _aligned(value: Any) -> Any:
+    """Arrays can arrive unaligned, as views of a message."""
+    if isinstance(value, tuple):
+        parts = map(_aligned, value)
+        return type(value)(*parts) if hasattr(value, "_fields") else tuple(parts)
+    return np.require(value, requirements="A") if isinstance(value, np.ndarray) else value
 
 
 def assign(source: LocalSource, centers: Float64s, fresh: bool, gain: bool, passes: int) -> Totals:

@@ -1,27 +1,164 @@
-"""The row source for Dask arrays. Only centres, sums and samples travel."""
+"""Dask arrays and dataframes as pieces. Results with one entry a row stay lazy."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
+from functools import cached_property, partial
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
 
-from .._base import cpu
-from .._base.arrays import Float64s, Int32s, Int64s
-from .._base.progress import Reporter
-from . import chunks, inputs
-from .chunks import Assignment, ChunkCache, Request, Settings
-from .local import LocalSource
-from .leaves import MAPPED_BYTES
-from .points import Points, describe_dtype, stack_points
-from .source import Measure, Picks, Priority, RowSource, Totals, join_measures, top_picks
+from . import inputs
+from .pieces import Pieces, stored_pieces
 
 # Results merge in a fixed tree of this width, so no worker holds many of them.
 FAN_IN = 32
 
 
-def whole_rows(array: Any) -> Any:
+def as_pieces(data: Any) -> Pieces | None:
+    """The data as pieces, or None if it is to be read as a whole."""
+    if type(data) is np.ndarray:
+        return None
+    if isinstance(data, Pieces):
+        return data
+    if inputs.is_dask(data) or inputs.is_dask_frame(data):
+        return DaskPieces(data)
+    return stored_pieces(data)
+
+
+def at_hand(data: Any, feature: str) -> Any:
+    """The data, for a feature that must be able to read any row at any time."""
+    pieces = as_pieces(data)
+    if isinstance(pieces, DaskPieces):
+        raise TypeError(f"{feature} needs the rows in one process; pass data.compute()")
+    if pieces is not None and inputs.is_shard_list(data):
+        raise TypeError(f"{feature} needs the rows in one array; join the shards in one file")
+    return data if pieces is None else np.asarray(data)
+
+
+class DaskPieces(Pieces):
+    side_by_side = True
+
+    def __init__(self, data: Any) -> None:
+        import dask
+
+        self._is_frame = inputs.is_dask_frame(data)
+        self._data = data if self._is_frame else _whole_rows(data)
+        chunks = [np.nan] if self._is_frame else self._data.chunks[0]
+        self.lengths = None if np.isnan(chunks).any() else list(chunks)
+        self._scheduler = dask.base.get_scheduler(collections=[data])
+        self._client = getattr(self._scheduler, "__self__", None)
+        self.shares_memory = self._client is None
+        self._held: list[Any] = []
+        self._pool: ProcessPoolExecutor | None = None
+
+    @cached_property
+    def blocks(self) -> list[Any]:  # type: ignore[override]
+        return list(self._data.to_delayed()) if self._is_frame else _blocks_of(self._data)
+
+    def run(
+        self,
+        function: Callable[..., Any],
+        jobs: Sequence[tuple[Any, ...]],
+        merge: Callable[[list[Any]], Any] = list,
+    ) -> Any:
+        import dask
+
+        results = _calls(function, jobs)
+        while len(results) > FAN_IN and merge is not list:
+            results = _calls(
+                merge, [(results[i : i + FAN_IN],) for i in range(0, len(results), FAN_IN)]
+            )
+        return merge(list(dask.compute(*results, optimize_graph=False, **self._options())))
+
+    def _options(self) -> dict[str, Any]:
+        """The multiprocessing scheduler would start its processes anew for each pass."""
+        import dask.multiprocessing
+
+        if self._scheduler is not dask.multiprocessing.get or dask.config.get("pool", None):
+            return {}
+        self._pool = self._pool or ProcessPoolExecutor(
+            dask.config.get("num_workers", None) or dask.system.CPU_COUNT,
+            dask.multiprocessing.get_context(),
+            dask.multiprocessing.initialize_worker_process,
+            (dask.config.get("multiprocessing.initializer", None),),
+        )
+        return {"pool": self._pool}
+
+    def map_rows(self, function: Callable[[Any, int], Any], dtype: Any, *width: int) -> Any:
+        import dask.array
+
+        if self._is_frame:
+            if not width:
+                return self._data.map_partitions(
+                    partial(_as_series, function), meta=(None, dtype), enforce_metadata=False
+                )
+            meta = np.empty((0, *width), dtype)
+            return self._data.map_partitions(partial(_from_row_0, function), meta=meta)
+        starts = self.starts()
+        placed = dask.array.from_array(np.array(starts)[:, None], (1, 1))
+        return dask.array.blockwise(
+            partial(_from_first_row, function),
+            "ik" if width else "i",
+            *(self._data, "ij", placed, "il"),
+            new_axes={"k": width[0]} if width else None,
+            adjust_chunks={"i": self._data.chunks[0]},
+            align_arrays=False,
+            concatenate=True,
+            meta=np.empty((0,) * (1 + len(width)), dtype),
+            token=f"kmeans-{uuid4().hex}",
+        )
+
+    def keep(self, make: Callable[..., Any], jobs: Sequence[tuple[Any, ...]]) -> list[Any]:
+        import dask
+
+        if self._client is None:
+            return [
+                dask.delayed(make(*job), name=f"kept-{uuid4().hex}", traverse=False) for job in jobs
+            ]
+        return self._persisted(_calls(make, jobs))
+
+    def converted(self, convert: Callable[[Any], Any] | None) -> list[Any]:
+        """A cluster keeps them, and spills what does not fit. One process reads them anew."""
+        blocks = self.blocks if convert is None else _calls(convert, [(b,) for b in self.blocks])
+        return self._persisted(blocks)
+
+    def split(self, values: Any, lengths: Sequence[int]) -> list[Any]:
+        import dask.array
+
+        if inputs.is_dask(values) and not np.isnan(values.size):
+            return self._persisted(_blocks_of(values.rechunk((tuple(lengths),))))
+        if inputs.is_dask(values) or inputs.is_dask_frame(values):
+            own = DaskPieces(values)
+            if self.run(len, [(block,) for block in own.blocks]) == list(lengths):
+                return self._persisted(_calls(np.ravel, [(block,) for block in own.blocks]))
+            values = inputs.as_weights(values.compute(), sum(lengths))
+        return self._persisted(_blocks_of(dask.array.from_array(values, (tuple(lengths),))))
+
+    def empty(self) -> Any:
+        return (
+            self._data._meta
+            if self._is_frame
+            else np.empty((0, self._data.shape[1]), self._data.dtype)
+        )
+
+    def _persisted(self, blocks: list[Any]) -> list[Any]:
+        if self._client is None:
+            return blocks
+        persisted: list[Any] = self._client.persist(blocks, optimize_graph=False)
+        self._held += self._client.futures_of(persisted)
+        return persisted
+
+    def close(self) -> None:
+        # A traceback can keep the futures alive, so waiting for garbage collection will not do.
+        for future in self._held:
+            future.release()
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+        self._held, self._pool = [], None
+
+
+def _whole_rows(array: Any) -> Any:
     """A checked 2-D view whose chunks hold all columns."""
     if array.ndim == 2 and np.isnan(array.shape[1]):
         array = array.copy().compute_chunk_sizes()
@@ -29,187 +166,41 @@ def whole_rows(array: Any) -> Any:
     return array[:, None] if array.ndim == 1 else array.rechunk({1: -1})
 
 
-def map_rows(function: Callable[[Any, int], Any], array: Any, dtype: Any, *width: int) -> Any:
-    """Lazily apply `function(rows, first_row)` to each chunk, for a number or `width` a row."""
-    rows = whole_rows(array)
-    # Where chunk sizes are unknown, messages count rows within the chunk.
-    starts = np.nan_to_num(np.cumsum((0, *rows.chunks[0][:-1]))).astype(int).tolist()
+def _blocks_of(array: Any) -> list[Any]:
+    from dask.core import flatten
+    from dask.delayed import Delayed
+    from dask.highlevelgraph import HighLevelGraph
 
-    def apply(chunk: Any, block_id: tuple[int, ...] = (0,)) -> Any:
-        return function(chunk, starts[block_id[0]])
-
-    return rows.map_blocks(
-        apply,
-        chunks=(rows.chunks[0], *((count,) for count in width)),
-        drop_axis=() if width else 1,
-        meta=np.empty((0,) * (1 + len(width)), dtype),
-        name=f"kmeans-{uuid4().hex}",
-    )
+    if hasattr(array, "to_delayed"):
+        return list(array.to_delayed().ravel())
+    array, layer = array.optimize(), f"rows-{uuid4().hex}"  # query planning has no such method
+    graph = HighLevelGraph.from_collections(layer, dict(array.__dask_graph__()), dependencies=())
+    return [Delayed(key, graph, layer=layer) for key in flatten(array.__dask_keys__())]
 
 
-class DaskSource(RowSource):
-    """Use it in `closing`, which frees what it holds on the workers."""
+def _calls(function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]]) -> list[Any]:
+    import dask
 
-    def __init__(self, cosine: bool, threads: int | None, reporter: Reporter) -> None:
-        self.cosine, self.reporter = cosine, reporter
-        self.threads = threads or 1  # Dask runs the chunks side by side
-        self._held: list[Any] = []
-        self._parts: list[tuple[Any, Any, Any]] = []
-        self._assignment: Assignment | None = None
-
-    def open(self, array: Any, weights: Any) -> None:
-        import dask
-
-        self.array = array
-        scheduler = dask.base.get_scheduler(collections=[array])
-        self._client = getattr(scheduler, "__self__", None)
-        rows = self._persist(whole_rows(array))
-        blocks = list(rows.to_delayed().ravel())
-        kinds, lengths, sizes = zip(
-            *dask.compute(*map(dask.delayed(chunks.describe), blocks)), strict=True
-        )
-        self.n_rows, self.n_columns = sum(lengths), rows.shape[1]
-        if self.n_rows == 0:
-            raise ValueError("the data has no rows")
-        self.sparse, self.row_bytes = any(kinds), sum(sizes) // self.n_rows
-        self.dtype = np.dtype(np.float32 if describe_dtype(rows.dtype)[1] else np.float64)
-        self.weighted = weights is not None
-        weight_chunks = self._chunk_weights(weights, lengths)
-
-        filled = np.flatnonzero(lengths).tolist()
-        starts = np.cumsum((0, *lengths)).tolist()
-        self._starts = [starts[i] for i in filled]
-        caches = []
-        for i in filled:
-            budget = sizes[i] * 3 // 8 + 16 * lengths[i] + 2**14
-            if self._client is None:  # all caches share this process
-                budget = min(budget, MAPPED_BYTES * lengths[i] // self.n_rows)
-            settings = Settings(starts[i], self.cosine, self.threads, budget)
-            beside = None if self._client is None else blocks[i]
-            caches.append(dask.delayed(partial(ChunkCache, settings), pure=False)(beside))
-        caches = self._hold(dask.persist(*caches))
-        self._parts = [
-            (cache, blocks[i], weight_chunks[i]) for cache, i in zip(caches, filled, strict=True)
-        ]
-        if self.weighted:
-            inputs.check_heaviest(self._ask(max, chunks.heaviest, labelled=False))
-
-    def _chunk_weights(self, weights: Any, lengths: Sequence[int]) -> list[Any]:
-        import dask.array
-
-        if weights is None:
-            return [None] * len(lengths)
-        if not inputs.is_dask(weights):
-            weights = dask.array.from_array(
-                inputs.as_weights(weights, self.n_rows), (tuple(lengths),), name=False
-            )
-        if np.isnan(weights.size):
-            weights = weights.copy().compute_chunk_sizes()
-        if weights.shape != (self.n_rows,):
-            raise ValueError(f"weights must have shape ({self.n_rows},), not {weights.shape}")
-        return list(self._persist(weights.rechunk((tuple(lengths),))).to_delayed())
-
-    def _persist(self, array: Any) -> Any:
-        """A cluster keeps the rows, and spills what does not fit. One process reads them anew."""
-        return array if self._client is None else self._hold(array.persist())
-
-    def _hold(self, persisted: Any) -> Any:
-        if self._client is not None:
-            self._held += self._client.futures_of(persisted)
-        return persisted
-
-    def close(self) -> None:
-        # A traceback can keep the futures alive, so waiting for garbage collection will not do.
-        for future in self._held:
-            future.release()
-        self._parts = []
-
-    def _ask(
-        self,
-        merge: Callable[[list[Any]], Any],
-        action: Callable[..., Any],
-        *arguments: Any,
-        labelled: bool = True,
-        after: Float64s | None = None,
-        parts: Sequence[int] | None = None,
-    ) -> Any:
-        """One pass: run an action on the chunks, and merge its results in row order."""
-        import dask
-
-        assignment = None if after is None else Assignment(uuid4().hex, after)
-        request = Request(
-            action,
-            arguments,
-            self._assignment if labelled else None,
-            assignment.name if assignment else None,
-        )
-        # Dask would take a bare tuple apart in search of tasks; a partial is opaque to it.
-        serve = dask.delayed(partial(chunks.serve, request), name=f"request-{uuid4().hex}")
-        results = [
-            dask.delayed(_call)(serve, *self._parts[i], dask_key_name=f"kmeans-{uuid4().hex}")
-            for i in (range(len(self._parts)) if parts is None else parts)
-        ]
-        while len(results) > FAN_IN:
-            results = [
-                dask.delayed(merge, pure=False)(results[i : i + FAN_IN])
-                for i in range(0, len(results), FAN_IN)
-            ]
-        merged = merge(list(dask.compute(*results, optimize_graph=False)))
-        self._assignment = assignment or self._assignment
-        self.reporter.pulse()
-        return merged
-
-    def _assign(self, centers: Float64s, fresh: bool, gain: bool, passes: int) -> Totals:
-        job = centers, fresh, gain, passes
-        totals: Totals = self._ask(
-            _add_totals, chunks.assign, *job, labelled=not fresh, after=centers
-        )
-        return totals
-
-    def _label(self, centers: Float64s) -> Totals:
-        totals: Totals = self._ask(
-            _add_totals, chunks.label, centers, labelled=False, after=centers
-        )
-        return totals
-
-    def totals_if(self, rows: Int64s, clusters: Int32s) -> Totals:
-        totals: Totals = self._ask(_add_totals, chunks.totals_if, rows, clusters)
-        return totals
-
-    def _renumber(self, order: Int64s, centers: Float64s) -> Totals:
-        totals: Totals = self._ask(_add_totals, chunks.renumber, order, after=centers)
-        return totals
-
-    def pick(self, count: int, priority: Priority) -> Picks:
-        labelled = priority.by_error or priority.boosts is not None
-        picks: Picks = self._ask(
-            partial(top_picks, count=count), LocalSource.pick, count, priority, labelled=labelled
-        )
-        return picks
-
-    def take(self, indices: Int64s) -> Points:
-        parts = np.unique(np.searchsorted(self._starts, indices, "right") - 1).tolist() or [0]
-        points: Points = self._ask(stack_points, chunks.take, indices, labelled=False, parts=parts)
-        return points
-
-    def measure(self, shares: Float64s | None = None) -> Measure:
-        measure: Measure = self._ask(join_measures, LocalSource.measure, shares)
-        return measure
-
-    def final_labels(self, predict: Callable[[Any], Any]) -> Any:
-        return predict(self.array)
-
-    def check_values(self) -> None:
-        self._ask(len, LocalSource.check_values, labelled=False)
+    # Dask would take the function's own arguments apart in search of tasks, and copy them for each.
+    shared = dask.delayed(partial(function), name=f"function-{uuid4().hex}", traverse=False)
+    return [
+        dask.delayed(_call)(shared, *job, dask_key_name=f"kmeans-{uuid4().hex}") for job in jobs
+    ]
 
 
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
     return function(*arguments)
 
 
-def _add_totals(parts: list[Totals]) -> Totals:
-    sums, *counts = zip(*parts, strict=True)
-    total = np.zeros(sums[0].shape)
-    for part in sums:
-        cpu.sums.add_sums(total, np.require(part, requirements=["C", "A"]))
-    return Totals(total, *(sum(field[1:], field[0]) for field in counts))
+def _from_first_row(function: Callable[[Any, int], Any], piece: Any, first_row: Any) -> Any:
+    return function(piece, int(first_row[0, 0]))
+
+
+def _from_row_0(function: Callable[[Any, int], Any], partition: Any) -> Any:
+    return function(partition, 0)
+
+
+def _as_series(function: Callable[[Any, int], Any], partition: Any) -> Any:
+    import pandas as pd
+
+    return pd.Series(function(partition, 0), partition.index)

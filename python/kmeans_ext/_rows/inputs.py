@@ -21,8 +21,31 @@ def is_dask(data: object) -> bool:
     return module is not None and isinstance(data, module.Array)
 
 
+def is_dask_frame(data: object) -> bool:
+    module = sys.modules.get("dask.dataframe")
+    return module is not None and isinstance(data, module.DataFrame | module.Series)
+
+
+def is_stored_array(data: object) -> bool:
+    """Whether it is an array in a file that slices read, as those of h5py and Zarr are."""
+    return not is_dask(data) and all(
+        hasattr(type(data), name) for name in ("chunks", "shape", "dtype")
+    )
+
+
+def is_shard_list(data: Any) -> bool:
+    return (
+        isinstance(data, list | tuple)
+        and len(data) > 0
+        and all((is_mapped(part) or is_stored_array(part)) and part.ndim == 2 for part in data)
+    )
+
+
 def as_points(data: Any, weights: Any = None, cosine: bool = False, first_row: int = 0) -> Points:
     """Points over the user's own memory wherever the kernels can read that quickly."""
+    pydata_sparse = sys.modules.get("sparse")
+    if isinstance(data, getattr(pydata_sparse, "SparseArray", ())):
+        data = (data[:, None] if data.ndim == 1 else data).to_scipy_sparse()
     scipy_sparse = sys.modules.get("scipy.sparse")
     if scipy_sparse is not None and scipy_sparse.issparse(data):
         from .sparse import as_canonical_csr
@@ -85,6 +108,17 @@ def as_weights(weights: Any, n_rows: int, first_row: int = 0) -> Float64s:
             f"weights must be finite, not negative, and at most {WEIGHT_RANGE[1]:g}"
         )
     return values
+
+
+def as_lazy_weights(weights: Any, n_rows: int) -> Any:
+    """Weights in pieces are checked piece by piece, and here only for their number."""
+    if is_dask_frame(weights):
+        return weights
+    if not (is_dask(weights) or is_stored_array(weights)):
+        return as_weights(weights, n_rows)
+    if len(weights.shape) != 1 or not (weights.shape[0] == n_rows or np.isnan(weights.shape[0])):
+        raise ValueError(f"weights must have shape ({n_rows},), not {weights.shape}")
+    return weights
 
 
 def check_heaviest(weight: float) -> None:

@@ -11,7 +11,7 @@ from .._base.arrays import Float64s, Int32s, Int64s
 from .._base.progress import SILENT, Reporter
 from .._kernels import sampling
 from . import nearest
-from .books import Books, Moves
+from .books import Books, Counts, Moves
 from .frame import find_frame
 from .leaves import Leaves, leaves_budget
 from .plan import Plan, choose_form
@@ -32,6 +32,8 @@ class Iteration:
         self.moves = Moves.room(plan)
         self.assigner = cpu.assign.Assigner(points, plan, k, labels, self.moves)
         self.books = Books(points, k, plan.threads)
+        # Sums, centres and packed centres; scratch space; the moves.
+        self.overhead = (32 * k + 200) * points.n_columns + 2**17 + self.moves.listed.nbytes
 
 
 class LocalSource(RowSource):
@@ -65,10 +67,31 @@ class LocalSource(RowSource):
         self.iteration, self._squared, self.centers, self.summed = None, None, None, False
         vars(self).pop("leaves", None)
 
+    @cached_property
+    def _reference(self) -> Reference:
+        assert self.centers is not None
+        return self.points.reference(self.centers, self.threads)
+
+    def shrink(self) -> None:
+        """Keep only the labels, unless the rest is in proportion to the budget.
+
+        One process may hold the sources of hundreds of pieces.
+        """
+        if self.iteration and self.iteration.overhead <= self._budget:
+            return
+        if self.iteration:
+            self._has_ties, self.iteration = self.iteration.assigner.has_ties, None
+            self.totals = Totals.of_weights(self.totals.weights, *self.totals[1:3])
+            self._budget = 0
+            del self.leaves
+        vars(self).pop("_reference", None)
+
     def _assign(self, centers: Float64s, fresh: bool, gain: bool, passes: int) -> Totals:
         points, self._squared = self.points, None
         self._reference = reference = points.reference(centers, self.threads)
-        iteration = self.iteration
+        iteration, old_labels = self.iteration, None
+        if iteration is None and not fresh:
+            old_labels, fresh = self.labels.copy(), True
         if iteration is None or iteration.k != len(centers):
             iteration = self.iteration = None  # so that two never coexist
             iteration = self.iteration = self._begin(reference, passes)
@@ -85,8 +108,19 @@ class LocalSource(RowSource):
                 books.book(points, iteration.moves, stop - start, measured)
             self.reporter.pulse()
         if fresh:
-            books.count(points, self.labels, measured)
-        return books.close(points, self.labels)
+            books.count(points, self.labels, measured if old_labels is None else None)
+        totals = books.close(points, self.labels)
+        return totals if old_labels is None else self._since(old_labels, totals)
+
+    def _since(self, old_labels: Int32s, totals: Totals) -> Totals:
+        """Totals that were made afresh, with the moves and the gain since these labels."""
+        points, moved = self.points, np.flatnonzero(old_labels != self.labels)
+        before, after = (
+            nearest.own_distances(points, self._reference, moved, labels[moved], self.threads)
+            for labels in (old_labels, self.labels)
+        )
+        gains = (before - after) * (1 if points.weights is None else points.weights[moved])
+        return totals._replace(n_moved=len(moved), gain=float(gains.sum()))
 
     def _begin(self, reference: Reference, passes: int) -> Iteration:
         leaves, k = self.leaves, len(reference.values)
@@ -97,21 +131,36 @@ class LocalSource(RowSource):
         return Iteration(self.points, plan, k, self.labels)
 
     def _label(self, centers: Float64s) -> Totals:
-        self.iteration = None
+        self.iteration, self._squared = None, None
         self._reference = self.points.reference(centers, self.threads)
-        self._squared = kept = self._room_for_distances()
-        counts, masses = np.zeros((2, len(centers)), np.int64), np.zeros(len(centers))
+        kept, counts = self._room_for_distances(), Counts(len(centers))
 
         def count(start: int, stop: int) -> None:
             squared = self._measure_range(start, stop, kept)
-            labels, weights = self.labels[start:stop], self._weights(start, stop)
-            sampling.count_clusters(labels, squared, weights, counts, masses)
+            counts.add(self.labels[start:stop], squared, self._weights(start, stop))
             self.reporter.pulse()
 
-        self._has_ties = nearest.label_rows(
-            self.points, self._reference, self.threads, self.labels, count
-        )
-        return Totals.of_weights(masses, counts[0], counts[1])
+        job = self.points, self._reference, self.threads
+        self._has_ties, self._squared = nearest.label_rows(*job, self.labels, count), kept
+        return counts.totals()
+
+    def refill(self, centers: Float64s, clusters: Int32s) -> Totals:
+        squared = self._squared
+        if squared is None or self.iteration or self.totals.sizes[clusters].any():
+            return self.label(centers)
+        moved = self.points.reference(centers[clusters], self.threads)
+        nearer = np.empty(self.n_rows, np.int32)
+        self._has_ties |= nearest.label_rows(self.points, moved, self.threads, nearer)
+        distances = nearest.own_distances(self.points, moved, 0, nearer, self.threads)
+        nearer, tied = clusters[nearer], distances == squared
+        won = (distances < squared) | (tied & (nearer < self.labels))
+        self.labels[won], squared[won] = nearer[won], distances[won]
+        self._has_ties |= bool(tied.any())
+        counts = Counts(len(centers))
+        counts.add(self.labels, squared, self.points.weights)
+        vars(self).pop("_reference", None)
+        self.centers, self.totals = centers, counts.totals()
+        return self.totals
 
     def totals_if(self, rows: Int64s, clusters: Int32s) -> Totals:
         actual, self.labels[rows] = self.labels[rows], clusters
@@ -125,7 +174,7 @@ class LocalSource(RowSource):
             return self._label(centers)  # ties go to the lowest of the new numbers
         self.iteration, self._has_ties, totals = None, False, self.totals
         sampling.renumber(self.labels, order.argsort().astype(np.int32))
-        self._reference = self._reference.reordered(order)
+        vars(self).pop("_reference", None)
         return Totals.of_weights(totals.weights[order], totals.sizes[order], totals.members[order])
 
     def _weights(self, start: int, stop: int) -> Float64s | None:

@@ -24,11 +24,14 @@ MOST_CALL_ROWS = 2**18
 class Reference:
     """Centres as the reference distance takes them. Kernels keep them, so they never change."""
 
-    def __init__(self, values: Float64s, norms: Float64s | None) -> None:
-        self.values, self.norms = values, norms
+    def __init__(
+        self, values: Float64s, norms: Float64s | None, prices: Float64s | None = None
+    ) -> None:
+        self.values, self.norms, self.prices = values, norms, prices
 
-    def reordered(self, order: Int64s) -> "Reference":
-        return Reference(self.values[order], None if self.norms is None else self.norms[order])
+    def with_prices(self, prices: Float64s) -> "Reference":
+        """`nearest_few` then ranks by weight x squared distance + price. None may be negative."""
+        return Reference(self.values, self.norms, prices)
 
     @cached_property
     def in_groups(self) -> Float64s:

@@ -110,6 +110,10 @@ class RowSource(ABC):
             self.totals, self.centers = self._label(centers), centers
         return self.totals
 
+    def refill(self, centers: Float64s, clusters: Int32s) -> Totals:
+        """As `label`, where only the centres of these empty clusters have moved. They rise."""
+        return self.label(centers)
+
     def renumber(self, order: Int64s) -> Float64s:
         """Give number j to the cluster that was order[j], and return the centres in that order."""
         assert self.centers is not None

@@ -12,6 +12,7 @@ from .._rows.source import RowSource
 from .breathing import Breathing
 from .hierarchy import split_hierarchically
 from .neighborhood import refine_among_neighbors
+from .one_column import optimal_centers
 from .samples import affordable_rows, draw_sample, hold, sample_misled
 from .seeding import PlusPlus, random_rows
 
@@ -29,6 +30,7 @@ GROWING_TOL, GROWING_ITERATIONS = 1e-4, 40
 # Categories put rows on a lattice, which has many more local optima than other points have.
 TABLE_THOROUGHNESS = 4
 MOST_CORESETS = 3
+ONE_COLUMN_ROWS = 2**20
 
 # From a sample, and perhaps some centres to beat, to centres.
 Solver = Callable[[LocalSource, Float64s | None], Float64s]
@@ -52,6 +54,10 @@ def choose_start(
     solve: Solver
     if init == "k-means++":
         solve = lambda sample, _: PlusPlus(sample, k).centers(rng)  # noqa: E731
+    elif source.n_columns == 1 and not source.cosine:
+        solve, wanted = lambda sample, _: optimal_centers(sample, k), max(ONE_COLUMN_ROWS, wanted)
+        if local:
+            return solve(local, None)
     elif k <= MOST_BREATHING:
         thoroughness = TABLE_THOROUGHNESS if table else 1
         solve = lambda sample, rival: Breathing(sample, k, rng).centers(thoroughness, rival)  # noqa: E731

@@ -1,0 +1,1 @@
+plain_kernels += files('transport.pyx')

@@ -1,0 +1,3 @@
+from .._base.arrays import Float64s, Int64s
+
+def cut(values: Float64s, weights: Float64s, price: float, edges: Int64s) -> int: ...
