@@ -1,8 +1,19 @@
 """Each library at its best. A same-start run returns centres and labels."""
 
+import os
+
 import numpy as np
 
 ITERATIONS = 25
+
+
+def use_best_blas(variant=None):
+    """For the processes started from here. Some bundled OpenBLAS builds do not know new CPUs."""
+    from kmeans_ext._base.cpu import VARIANT
+
+    os.environ.pop("OPENBLAS_L2_SIZE", None)
+    if core := {"avx2": "Haswell", "avx512": "SkylakeX"}.get(variant or VARIANT):
+        os.environ["OPENBLAS_CORETYPE"] = core
 
 
 def ours(rows, start, weights=None):

@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean
 
+from bench.libraries import use_best_blas
 from bench.workloads import WORKLOADS
 
 from kmeans_ext._kernels import runtime
@@ -31,10 +32,8 @@ RUNS = {
 def run(name, results, avx2):
     library, selection, threads = RUNS[name]
     variant = "avx2" if avx2 else runtime.cpu_variants()[-1]
+    use_best_blas(variant)
     environment = {**os.environ, "OMP_NUM_THREADS": str(threads), "KMEANS_EXT_CPU": variant}
-    environment.pop("OPENBLAS_L2_SIZE", None)
-    if variant != "baseline":  # some bundled OpenBLAS builds do not recognise new CPUs
-        environment["OPENBLAS_CORETYPE"] = {"avx2": "Haswell", "avx512": "SkylakeX"}[variant]
     command = [sys.executable, "-m", "pytest", "-q", str(Path(__file__).with_name("test_speed.py"))]
     command += ["-k", selection, f"--library={library}", f"--benchmark-json={results / name}.json"]
     command += ["--benchmark-min-rounds=2", "--benchmark-max-time=0.5", "--benchmark-quiet"]

@@ -106,6 +106,7 @@ CASES = {
 }
 
 if __name__ == "__main__":
+    libraries.use_best_blas()
     for case in sys.argv[1:] or CASES:
         timer, peers = CASES[case]
         own = in_own_process(timer, "ours")

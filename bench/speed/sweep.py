@@ -52,6 +52,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=40)
     options = parser.parse_args()
+    libraries.use_best_blas()
     ours, theirs = (
         in_own_process(time_all, library, options.seed, options.count)
         for library in ("ours", "sklearn")

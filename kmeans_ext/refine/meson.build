@@ -1,1 +1,2 @@
 plain_kernels += files('transport.pyx')
+vector_kernels += files('merging.pyx')

@@ -1,2 +1,2 @@
 plain_kernels += files('intervals.pyx', 'sampling.pyx')
-vector_kernels += files('hartigan.pyx', 'merging.pyx', 'seeding.pyx')
+vector_kernels += files('hartigan.pyx', 'seeding.pyx')

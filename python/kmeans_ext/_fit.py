@@ -18,8 +18,8 @@ from ._refine.limits import Limits
 from ._refine.lloyd import Refined, without_empty_clusters
 from ._rows import inputs
 from ._rows.dask import as_pieces
-from ._rows.piecewise import PiecewiseSource
 from ._rows.local import LocalSource
+from ._rows.piecewise import PiecewiseSource
 from ._rows.points import SMALLEST_VALUE, Points
 from ._rows.source import RowSource
 from ._start import choose_start

@@ -8,10 +8,9 @@ import numpy as np
 
 from .._base.arrays import Float64s, Int32s, Int64s
 from .._predictor import Predictor
-from .._rows import inputs
 from .._rows.dask import as_pieces
-from .._rows.pieces import Pieces
 from .._rows.nearest import nearest_labels
+from .._rows.pieces import Pieces
 from .._rows.points import Points, stack_points
 
 # A sample holds about this many values at most: 64 MB.

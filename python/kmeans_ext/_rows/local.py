@@ -146,7 +146,8 @@ class LocalSource(RowSource):
 
     def refill(self, centers: Float64s, clusters: Int32s) -> Totals:
         squared = self._squared
-        if squared is None or self.iteration or self.totals.sizes[clusters].any():
+        sizes = self.totals.sizes
+        if squared is None or self.iteration or sizes[clusters[clusters < len(sizes)]].any():
             return self.label(centers)
         moved = self.points.reference(centers[clusters], self.threads)
         nearer = np.empty(self.n_rows, np.int32)

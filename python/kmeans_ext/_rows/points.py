@@ -1,9 +1,8 @@
 """Checked rows in the form that the kernels read."""
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray

@@ -111,7 +111,7 @@ class RowSource(ABC):
         return self.totals
 
     def refill(self, centers: Float64s, clusters: Int32s) -> Totals:
-        """As `label`, where only the centres of these empty clusters have moved. They rise."""
+        """As `label`, where only these clusters, in rising order, are new or were empty and have moved."""
         return self.label(centers)
 
     def renumber(self, order: Int64s) -> Float64s:

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base import cpu
 from .._base.arrays import Float64s, Int64s
 from .._refine.lloyd import lloyd
+from .._refine.merging import Merges
 from .._rows.local import LocalSource
-from .._rows.points import CALL_WORK
 from .seeding import PlusPlus
 
 # Trial fits only have to show which arrangement is better.
@@ -93,11 +92,10 @@ class Breathing:
     def _refit(self, centers: Float64s, tol: float = TRIAL_TOL) -> Trial:
         fit = lloyd(self._coreset, centers, TRIAL_ITERATIONS, tol, "searching")
         errors, drawn = self._coreset.survey(self._rng.bit_generator.random_raw())
-        weights = np.maximum(fit.totals.weights, 1e-300)  # an empty cluster merges at no cost
-        return Trial(float(errors.sum()), fit.centers, weights, errors, drawn)
+        return Trial(float(errors.sum()), fit.centers, fit.totals.weights.copy(), errors, drawn)
 
     def _is_settled(self, fit: Trial) -> bool:
-        return not _linked(fit, self._coreset.threads)[1] < SETTLED_RATIO * fit.errors.max()
+        return not self._merges(fit).least_cost < SETTLED_RATIO * fit.errors.max()
 
     def _breathe(self, start: Trial, depth: int) -> Trial:
         worst = np.argsort(-start.errors, kind="stable")[:depth]
@@ -105,19 +103,11 @@ class Breathing:
         parents, reach = start.centers[worst], self._rng.random((depth, 1))
         added = parents + reach * (self._coreset.points.read(start.drawn[worst]) - parents)
         grown = self._refit(np.concatenate([start.centers, added]), GROWN_TOL)
-        grown = grown._replace(centers=grown.centers.copy())  # the source still holds the first
-        merger, _ = _linked(grown, self._coreset.threads)
-        for _ in range(depth):
-            merger.merge()
-        return self._refit(grown.centers[grown.weights > 0])
+        return self._refit(self._merges(grown).down_to(self._k))
+
+    def _merges(self, fit: Trial) -> Merges:
+        return Merges(fit.centers, fit.weights, self._coreset.threads)
 
 
 def _inertia(fit: Trial) -> float:
     return fit.inertia
-
-
-def _linked(fit: Trial, threads: int) -> tuple["cpu.merging.Merger", float]:
-    """A merger of the fit's centres, and the cost of its cheapest merge."""
-    merger, k = cpu.merging.Merger(fit.centers, fit.weights), len(fit.centers)
-    step = max(threads, CALL_WORK // (4 * fit.centers.size + 32 * k))
-    return merger, min(merger.link(j, min(j + step, k), threads) for j in range(0, k, step))

@@ -70,7 +70,10 @@ cdef class Merger:
         return a
 
     def merge(self):
-        """Make one merge. All centres must be linked, and two must be left."""
+        """Make one merge, and return the centre kept and the one merged into it.
+
+        All centres must be linked, and two must be left.
+        """
         cdef Py_ssize_t j, c, a, b
         cdef double share
         with nogil:
@@ -86,3 +89,4 @@ cdef class Merger:
             for j in range(self.centers.shape[0]):
                 if self.partners[j] == a or self.partners[j] == b:
                     self.partners[j] = STALE
+        return a, b
