@@ -10,38 +10,75 @@ it, and prices rise to keep the above true. Once every quota is met, the assignm
 among the candidates. The graph has a node for each cluster, not for each row, so it is small.
 """
 
-import numpy as np
-
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport free, realloc
 
+from lanes cimport prefetch
 from memory cimport reserve, reserve_zeros
 
 
-cdef struct Edge:
-    # The cheapest way to move a row from one cluster to another.
+cdef struct Offer:
+    # What it costs to move a row to its candidate `choice`. It lapses when the row has left.
     double cost
-    int32_t target
-    int32_t count               # rows that can go at this cost
+    int32_t row, choice
+
+
+cdef struct Edge:
+    # From one cluster to another: a heap of offers, the cheapest on top.
+    Offer* offers
+    int32_t count, room, target
 
 
 cdef struct Node:
     double distance
-    int32_t* rows
     Edge* edges
     int64_t quota, excess
-    Py_ssize_t n_rows, visit    # `visit` is the search that last reached it
-    int32_t n_edges             # -1 once its rows have changed
+    Py_ssize_t visit            # the search that last reached it
+    int32_t n_edges, room
     int32_t previous, via       # on the path: the node before, and its edge
-    int32_t slot                # in the heap, or -1 once its distance is final
+    int32_t slot                # in the search's heap, or -1 once its distance is final
+
+
+cdef inline bint make_room(void** items, int32_t count, int32_t* room, size_t size) noexcept nogil:
+    """For one more item. Return False if there is no memory."""
+    cdef void* grown = items[0]
+    if count == room[0]:
+        grown = realloc(items[0], (2 * count + 4) * size)
+        if grown != NULL:
+            items[0], room[0] = grown, 2 * count + 4
+    return grown != NULL
+
+
+cdef inline void push_offer(Edge* edge, Offer offer) noexcept nogil:
+    cdef Py_ssize_t slot = edge.count
+    edge.count += 1
+    while slot and edge.offers[(slot - 1) // 2].cost > offer.cost:
+        edge.offers[slot] = edge.offers[(slot - 1) // 2]
+        slot = (slot - 1) // 2
+    edge.offers[slot] = offer
+
+
+cdef inline void pop_offer(Edge* edge) noexcept nogil:
+    cdef Py_ssize_t slot = 0, child = 1
+    edge.count -= 1
+    cdef Offer last = edge.offers[edge.count]
+    while child < edge.count:
+        child += child + 1 < edge.count and edge.offers[child + 1].cost < edge.offers[child].cost
+        if edge.offers[child].cost >= last.cost:
+            break
+        edge.offers[slot] = edge.offers[child]
+        slot, child = child, 2 * child + 1
+    edge.offers[slot] = last
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Transport:
-    """It changes `prices` and `choices`, which hold each row's place among its candidates.
+    """It changes `prices`, and `choices`: each row's place among its candidates, 0 at first.
 
-    `sizes` counts all rows, those that cannot move too. Node K is the sink.
+    Node K is the sink, and has the last price.
     """
 
     cdef const int32_t[:, ::1] candidates
@@ -52,43 +89,44 @@ cdef class Transport:
     cdef Node* nodes
     cdef int32_t* heap
     cdef int32_t* settled
-    cdef int32_t* edge_to       # while a node's edges are found: its edge to each cluster, or -1
+    cdef int32_t* edge_to       # scratch: a node's edge to each cluster, if that entry is in date
+    cdef const int64_t[::1] by_cluster
+    cdef Py_ssize_t* firsts     # of each cluster in `by_cluster`; -1 once its offers are made
+    cdef const int64_t[::1] sizes
     cdef int64_t least, most
     cdef Py_ssize_t k, n_heaped, n_visits, next_source, work
+    cdef bint out_of_memory
 
     def __init__(
         self, const int32_t[:, ::1] candidates, const double[:, ::1] costs, int32_t[::1] choices,
-        const int64_t[::1] sizes, double[::1] prices, int64_t least, int64_t most,
+        const int64_t[::1] by_cluster, const int64_t[::1] sizes, double[::1] prices,
+        int64_t least, int64_t most,
     ):
-        cdef Py_ssize_t i, j, k = sizes.shape[0], width = candidates.shape[1]
-        cdef list owner = []
-        self.owner, self.k, self.least, self.most = owner, k, least, most
-        self.candidates, self.costs, self.choices, self.prices = candidates, costs, choices, prices
-        self.nodes = <Node*>reserve_zeros(owner, (k + 1) * sizeof(Node))
-        self.heap = <int32_t*>reserve(owner, 3 * (k + 1) * sizeof(int32_t))
-        self.settled, self.edge_to = self.heap + k + 1, self.heap + 2 * (k + 1)
-        cdef const int64_t[::1] room = np.bincount(np.ravel(candidates), minlength=k)
-        cdef int32_t* rows = <int32_t*>reserve(owner, candidates.size * sizeof(int32_t))
-        cdef Edge* edges = <Edge*>reserve(
-            owner, np.minimum(np.multiply(room, width), k).sum() * sizeof(Edge)
-        )
+        """`by_cluster` lists the rows in the order of their first candidates."""
+        cdef Py_ssize_t j, first = 0, k = sizes.shape[0]
         cdef Node* node
+        self.owner, self.k, self.least, self.most = [], k, least, most
+        self.candidates, self.costs, self.choices, self.prices = candidates, costs, choices, prices
+        self.by_cluster, self.sizes = by_cluster, sizes
+        self.nodes = <Node*>reserve_zeros(self.owner, (k + 1) * sizeof(Node))
+        self.heap = <int32_t*>reserve_zeros(self.owner, 3 * (k + 1) * sizeof(int32_t))
+        self.settled, self.edge_to = self.heap + k + 1, self.heap + 2 * (k + 1)
+        self.firsts = <Py_ssize_t*>reserve(self.owner, k * sizeof(Py_ssize_t))
         for j in range(k):
-            node = self.nodes + j
-            node.rows, node.edges, node.n_edges, self.edge_to[j] = rows, edges, -1, -1
-            rows, edges = rows + room[j], edges + min(room[j] * width, k)
+            node, self.firsts[j] = self.nodes + j, first
             node.quota = max(least, min(sizes[j], most))
             if prices[j] != prices[k]:
                 node.quota = most if prices[j] > prices[k] else least
             node.excess = sizes[j] - node.quota
             self.nodes[k].excess -= node.excess
-        for i in range(candidates.shape[0]):
-            self.enter(i, candidates[i, choices[i]])
+            first += sizes[j]
 
-    cdef inline void enter(self, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
-        cdef Node* node = self.nodes + j
-        node.rows[node.n_rows], node.n_edges = i, -1
-        node.n_rows += 1
+    def __dealloc__(self):
+        cdef Py_ssize_t j, at
+        for j in range(self.k if self.nodes != NULL else 0):
+            for at in range(self.nodes[j].n_edges):
+                free(self.nodes[j].edges[at].offers)
+            free(self.nodes[j].edges)
 
     def balance(self, Py_ssize_t budget):
         """Take about `budget` steps. Return "done", "going", or "stuck" if no chain is left."""
@@ -102,29 +140,55 @@ cdef class Transport:
                 end = self.find_chain(self.next_source)
                 if end >= 0:
                     self.push(self.next_source, end)
+        if self.out_of_memory:
+            raise MemoryError("cannot allocate the rows' offers")
         return "stuck" if end < 0 else "done" if self.next_source > self.k else "going"
 
-    cdef void find_edges(self, Py_ssize_t j) noexcept nogil:
+    cdef void index_edges(self, Py_ssize_t j) noexcept nogil:
+        """Ready a cluster to take offers. Those of its first rows are made only now."""
+        cdef Py_ssize_t at, first = self.firsts[j]
+        for at in range(self.nodes[j].n_edges):
+            self.edge_to[self.nodes[j].edges[at].target] = at
+        self.firsts[j] = -1
+        for at in range(first, first + self.sizes[j] if first >= 0 else first):
+            if at + 8 < self.by_cluster.shape[0]:
+                prefetch(&self.costs[self.by_cluster[at + 8], 0])
+                prefetch(&self.candidates[self.by_cluster[at + 8], 0])
+            self.make_offers(self.by_cluster[at], 0, j)
+
+    cdef inline void make_offers(self, Py_ssize_t i, int32_t held, Py_ssize_t j) noexcept nogil:
+        """Row i is in cluster j, which is its candidate `held`."""
         cdef Node* node = self.nodes + j
-        cdef Py_ssize_t at, i, c, width = self.candidates.shape[1]
-        cdef int32_t target, count = 0
-        cdef double own, cost
+        cdef int32_t choice, at, target
         cdef Edge* edge
-        for at in range(node.n_rows):
-            i = node.rows[at]
-            own = self.costs[i, self.choices[i]]
-            for c in range(width):
-                target, cost = self.candidates[i, c], self.costs[i, c] - own
-                if self.edge_to[target] < 0:
-                    self.edge_to[target], node.edges[count] = count, Edge(INFINITY, target, 0)
-                    count += 1
-                edge = node.edges + self.edge_to[target]
-                if cost <= edge.cost:
-                    edge.cost, edge.count = cost, 1 + edge.count * (cost == edge.cost)
-        for at in range(count):
-            self.edge_to[node.edges[at].target] = -1
-        node.n_edges = count
-        self.work += node.n_rows * width
+        for choice in range(self.candidates.shape[1]):
+            target = self.candidates[i, choice]
+            if target == j:
+                continue
+            at = self.edge_to[target]
+            if at >= node.n_edges or node.edges[at].target != target:
+                if not make_room(<void**>&node.edges, node.n_edges, &node.room, sizeof(Edge)):
+                    self.out_of_memory = True
+                    return
+                self.edge_to[target] = at = node.n_edges
+                node.edges[at] = Edge(NULL, 0, 0, target)
+                node.n_edges += 1
+            edge = node.edges + at
+            if not make_room(<void**>&edge.offers, edge.count, &edge.room, sizeof(Offer)):
+                self.out_of_memory = True
+                return
+            push_offer(edge, Offer(self.costs[i, choice] - self.costs[i, held], i, choice))
+        self.work += 4 * self.candidates.shape[1]
+
+    cdef inline double cheapest(self, Py_ssize_t j, Edge* edge) noexcept nogil:
+        while edge.count and self.candidates[
+            edge.offers[0].row, self.choices[edge.offers[0].row]
+        ] != j:
+            pop_offer(edge)
+        return edge.offers[0].cost if edge.count else INFINITY
+
+    cdef inline bint is_settled(self, Py_ssize_t j) noexcept nogil:
+        return self.nodes[j].visit == self.n_visits and self.nodes[j].slot < 0
 
     cdef inline void reach(
         self, Py_ssize_t j, double cost, Py_ssize_t previous, Py_ssize_t via
@@ -167,6 +231,7 @@ cdef class Transport:
         """Dijkstra's search for the nearest node under its quota, or -1. It raises the prices."""
         cdef Node* nodes = self.nodes
         cdef Py_ssize_t at, n_settled = 0, sink = self.k
+        cdef Edge* edge
         self.n_visits += 1
         self.n_heaped, nodes[j].visit, nodes[j].slot, nodes[j].distance = 0, self.n_visits, -1, 0
         while nodes[j].excess >= 0:
@@ -180,10 +245,12 @@ cdef class Transport:
             else:
                 if nodes[j].quota < self.most:
                     self.reach(sink, 0, j, 0)
-                if nodes[j].n_edges < 0:
-                    self.find_edges(j)
+                if self.firsts[j] >= 0:
+                    self.index_edges(j)
                 for at in range(nodes[j].n_edges):
-                    self.reach(nodes[j].edges[at].target, nodes[j].edges[at].cost, j, at)
+                    edge = nodes[j].edges + at
+                    if not self.is_settled(edge.target) and self.cheapest(j, edge) < INFINITY:
+                        self.reach(edge.target, edge.offers[0].cost, j, at)
                 self.work += nodes[j].n_edges + 16
             if self.n_heaped == 0:
                 return -1
@@ -192,51 +259,22 @@ cdef class Transport:
             self.prices[self.settled[at]] += nodes[j].distance - nodes[self.settled[at]].distance
         return j
 
-    cdef void push(self, Py_ssize_t source, Py_ssize_t end) noexcept nogil:
-        """Send as many rows along the chain as can go at its cost."""
+    cdef void push(self, Py_ssize_t source, Py_ssize_t j) noexcept nogil:
+        """Send one row along each step of the chain, from its end."""
         cdef Node* nodes = self.nodes
-        cdef int64_t amount = min(nodes[source].excess, -nodes[end].excess)
-        cdef Py_ssize_t before, j = end
+        cdef Py_ssize_t before
+        cdef Offer offer
+        nodes[source].excess -= 1
+        nodes[j].excess += 1
         while j != source:
             before = nodes[j].previous
             if j == self.k:
-                amount = min(amount, self.most - nodes[before].quota)
+                nodes[before].quota += 1
             elif before == self.k:
-                amount = min(amount, nodes[j].quota - self.least)
+                nodes[j].quota -= 1
             else:
-                amount = min(amount, self.count_rows(before, nodes[before].edges[nodes[j].via], 0))
+                offer = nodes[before].edges[nodes[j].via].offers[0]
+                self.index_edges(j)
+                self.choices[offer.row] = offer.choice
+                self.make_offers(offer.row, offer.choice, j)
             j = before
-        j = end
-        while j != source:
-            before = nodes[j].previous
-            if j == self.k:
-                nodes[before].quota += amount
-            elif before == self.k:
-                nodes[j].quota -= amount
-            else:
-                self.count_rows(before, nodes[before].edges[nodes[j].via], amount)
-            j = before
-        nodes[source].excess -= amount
-        nodes[end].excess += amount
-
-    cdef Py_ssize_t count_rows(self, Py_ssize_t j, Edge edge, Py_ssize_t moved) noexcept nogil:
-        """How many of a cluster's rows can take this edge. The first `moved` of them do."""
-        cdef Node* node = self.nodes + j
-        cdef Py_ssize_t at, i, c, count = 0
-        if moved == 0 and edge.count == 1:
-            return 1
-        for at in range(node.n_rows - 1, -1, -1):
-            i = node.rows[at]
-            for c in range(self.candidates.shape[1]):
-                if self.candidates[i, c] == edge.target and (
-                    self.costs[i, c] - self.costs[i, self.choices[i]] == edge.cost
-                ):
-                    count += 1
-                    if moved:
-                        node.n_rows -= 1
-                        node.rows[at], node.n_edges, self.choices[i] = node.rows[node.n_rows], -1, c
-                        self.enter(i, edge.target)
-                    break
-            if moved and count == moved:
-                break
-        return count

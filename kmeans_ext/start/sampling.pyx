@@ -47,6 +47,21 @@ def renumber(int32_t[::1] labels, const int32_t[::1] new_number):  # labels: in 
             labels[at] = new_number[labels[at]]
 
 
+def group_rows(const int32_t[:] labels, int64_t[::1] order, int64_t[::1] sizes):  # two outs
+    """A counting sort. `sizes` starts at zero."""
+    cdef Py_ssize_t at, total = 0
+    with nogil:
+        for at in range(labels.shape[0]):
+            sizes[labels[at]] += 1
+        for at in range(sizes.shape[0]):
+            sizes[at], total = total, total + sizes[at]
+        for at in range(labels.shape[0]):
+            order[sizes[labels[at]]] = at
+            sizes[labels[at]] += 1
+        for at in range(sizes.shape[0] - 1, 0, -1):
+            sizes[at] -= sizes[at - 1]
+
+
 def count_clusters(
     const int32_t[::1] labels, const double[::1] squared, const double[::1] weights,
     int64_t[:, ::1] counts, double[::1] masses,  # in and out

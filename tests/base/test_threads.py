@@ -115,7 +115,9 @@ def test_a_fork_needs_nothing_of_python_or_openmp():
         os._exit(km.cluster(rows, 40, threads=3).k)
     print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     """
-    without_hook = "import os, random, threading, logging, concurrent.futures.thread; del os.register_at_fork\n"
+    without_hook = (
+        "import os, random, logging, concurrent.futures.thread; del os.register_at_fork\n"
+    )
     assert run_python(without_hook + FIT + code).strip() == "40"
     # Old copies of libgomp, as PyTorch may load first, lack the newer calls.
     with open(runtime.__file__, "rb") as library:

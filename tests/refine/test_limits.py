@@ -33,8 +33,6 @@ def test_labels_are_the_cheapest_within_the_limits(seed, monkeypatch):
     rows[-3:] *= not cosine
     least, most = n // k - rng.choice([0, 1, n // k]), -(-n // k) + rng.choice([0, 0, 4])
     if seed % 2:  # as on large data
-        monkeypatch.setattr(pricing, "FEWEST_MOVABLE", 4)
-        monkeypatch.setattr(pricing, "MOVABLE_PER_MOVE", 1)
         monkeypatch.setattr(pricing, "MOST_CANDIDATES", 0)
     model = km.cluster(
         sparse.csr_array(rows) if seed % 6 == 1 else rows,

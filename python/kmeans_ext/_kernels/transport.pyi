@@ -9,6 +9,7 @@ class Transport:
         candidates: Int32s,
         costs: Float64s,
         choices: Int32s,
+        by_cluster: Int64s,
         sizes: Int64s,
         prices: Float64s,
         least: int,

@@ -78,34 +78,40 @@ def lloyd_within(
     limits.check(k, n)
     whole.release()
     least, most = limits.least, min(limits.most or n, n)
-    prices, count, rng = np.zeros(k + 1), SAMPLE_ROWS * k, np.random.default_rng(0)
+    pricer, count, rng = (
+        Pricer(source.threads, source.reporter),
+        SAMPLE_ROWS * k,
+        np.random.default_rng(0),
+    )
     while count <= n // LARGEST_PART:
         rows = (np.arange(count) + rng.random(count)) * (n / count)
         points = whole.take(np.minimum(rows.astype(np.int64), n - 1))
         scaled = least * count // n, math.ceil(most * count / n)
-        sample = LimitedSource(whole, points, *scaled, prices)
+        sample = LimitedSource(whole, points, *scaled, pricer)
         if on_samples and max_iter:
             centers = lloyd(sample, centers, SAMPLE_ITERATIONS, SAMPLE_TOL, "searching").centers
         else:
             sample.label(centers)
-        prices, count = sample.pricer.prices, GROWTH * count
-    return lloyd(LimitedSource(whole, whole.points, least, most, prices), centers, max_iter, tol)
+        count *= GROWTH
+    return lloyd(LimitedSource(whole, whole.points, least, most, pricer), centers, max_iter, tol)
 
 
 class LimitedSource(LocalSource):
     """Its labels are the cheapest that meet the limits, not the nearest."""
 
     def __init__(
-        self, like: LocalSource, points: Points, least: int, most: int, prices: Float64s
+        self, like: LocalSource, points: Points, least: int, most: int, pricer: Pricer
     ) -> None:
         super().__init__(points, like.threads, like.reporter, dtype=like.dtype)
-        self.pricer = Pricer(points, least, most, prices, self.threads, self.reporter)
+        self._pricer, self._limits = pricer, (least, most)
         self._books: Books | None = None
 
     def _assign(self, centers: Float64s, fresh: bool, gain: bool, passes: int) -> Totals:
         points, old, self._squared = self.points, self.labels, None
         self._reference = points.reference(centers, self.threads)
-        self.labels = self.pricer.assign(self._reference, None if fresh else old)
+        self.labels = self._pricer.assign(
+            points, self._reference, *self._limits, None if fresh else old
+        )
         measured = self._reference if gain else None
         if fresh or self._books is None:
             self._books = Books(points, len(centers), self.threads)

@@ -46,7 +46,7 @@ class Stream(NamedTuple):
 
 
 def absorb(stream: Stream, centers: Float64s, batch: LocalSource) -> tuple[Stream, Groups]:
-    """The stream once it has seen the batch, and its clusters. They keep their numbers in `centers`."""
+    """The stream once it has seen the batch, and its clusters, numbered as in `centers`."""
     rng = np.random.default_rng(int(stream.micro.sizes.sum()))
     spare = min(SPARE_PER_CENTER * stream.k, SPARE_VALUES // batch.n_columns, MOST_SPARE)
     most = stream.k + max(FEWEST_SPARE, spare)

@@ -84,3 +84,10 @@ class Counts:
 
     def totals(self) -> Totals:
         return Totals.of_weights(self._weights, self._counts[0], self._counts[1])
+
+
+def group_rows(labels: Int32s, k: int) -> tuple[Int64s, Int64s]:
+    """The rows in the order of their labels, and each label's number of them."""
+    order, sizes = np.empty(len(labels), np.int64), np.zeros(k, np.int64)
+    sampling.group_rows(labels, order, sizes)
+    return order, sizes

@@ -111,7 +111,7 @@ class RowSource(ABC):
         return self.totals
 
     def refill(self, centers: Float64s, clusters: Int32s) -> Totals:
-        """As `label`, where only these clusters, in rising order, are new or were empty and have moved."""
+        """As `label`, where only these clusters have changed. They rise, and had no rows."""
         return self.label(centers)
 
     def renumber(self, order: Int64s) -> Float64s:

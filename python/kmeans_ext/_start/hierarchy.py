@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base.arrays import Float64s, Int32s, Int64s
 from .._refine.lloyd import lloyd
+from .._rows.books import group_rows
 from .._rows.local import LocalSource
 from .._rows.nearest import nearest_labels
 from .._rows.points import Points, stack_points
@@ -30,7 +31,7 @@ def split_hierarchically(
     totals = source.label(_rough_fit(sample, n_parts, rng))
     del sample
     shares = _allot(k, totals.members, totals.weights, source.measure().errors)
-    by_part = np.split(np.argsort(source.labels, kind="stable"), totals.sizes.cumsum()[:-1])
+    by_part = np.split(group_rows(source.labels, n_parts)[0], totals.sizes.cumsum()[:-1])
     firsts, labels = shares.cumsum() - shares, np.zeros(source.n_rows, np.int32)
     centers, rngs = np.empty((k, source.n_columns)), rng.spawn(n_parts)
     most_rows = affordable_rows(source, k) // 4  # a part is also sampled and packed

@@ -10,7 +10,7 @@ import numpy as np
 from .._base import cpu
 from .._base.arrays import Float64s, Int32s, Int64s
 from .._refine.lloyd import move_centers
-from .._rows.books import NOWHERE, Books, Moves
+from .._rows.books import NOWHERE, Books, Moves, group_rows
 from .._rows.local import LISTED_SHARE, LocalSource, survey
 from .._rows.nearest import nearest_few, own_distances
 from .._rows.plan import choose_form, plan_pass
@@ -60,7 +60,7 @@ class Clusters:
         self._points, self._threads, k = source.points, source.threads, len(centers)
         source.release()
         leaves = source.leaves
-        leaves.adopt(np.argsort(labels, kind="stable").astype(np.int32))
+        leaves.adopt(group_rows(labels, k)[0].astype(np.int32))
         self._books = Books(self._points, k, self._threads)
         self._books.count(self._points, labels)
         self.centers = centers
