@@ -162,12 +162,16 @@ def _finish(
 ) -> Clustering:
     """Drop clusters that cannot be filled, number the rest, and make the last pass."""
     source, centers, totals = refined.source, refined.centers, refined.totals
-    if refined.exhausted or (start.by_size and totals.n_empty and not refined.n_iter):
-        centers = centers[totals.members > 0]
+    order = np.arange(len(centers))
+    if refined.exhausted or (start.by_size and not refined.n_iter):
+        order = np.flatnonzero(totals.members)
+    if totals.sizes[order].sum() < source.n_rows:  # rows without weight lose their centre
+        centers, order = centers[order], np.arange(len(order))
         totals = source.label(centers)
-    if start.by_size and (totals.sizes[1:] > totals.sizes[:-1]).any():
-        centers = source.renumber(np.argsort(-totals.sizes, kind="stable"))
-        totals = source.totals
+    if start.by_size:
+        order = order[np.argsort(-totals.sizes[order], kind="stable")]
+    if len(order) < len(centers) or (order[1:] < order[:-1]).any():
+        centers, totals = source.renumber(order), source.totals
     measure = source.measure(KEPT_DISTANCES / np.maximum(totals.sizes, 1))
     inertia = float(measure.errors.sum())
     if not inertia < math.inf:

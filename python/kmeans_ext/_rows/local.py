@@ -174,7 +174,9 @@ class LocalSource(RowSource):
         if self.iteration.assigner.has_ties if self.iteration else self._has_ties:
             return self._label(centers)  # ties go to the lowest of the new numbers
         self.iteration, self._has_ties, totals = None, False, self.totals
-        sampling.renumber(self.labels, order.argsort().astype(np.int32))
+        numbers = np.zeros(len(totals.sizes), np.int32)
+        numbers[order] = np.arange(len(order))
+        sampling.renumber(self.labels, numbers)
         vars(self).pop("_reference", None)
         return Totals.of_weights(totals.weights[order], totals.sizes[order], totals.members[order])
 

@@ -115,7 +115,10 @@ class RowSource(ABC):
         return self.label(centers)
 
     def renumber(self, order: Int64s) -> Float64s:
-        """Give number j to the cluster that was order[j], and return the centres in that order."""
+        """Give number j to the cluster that was order[j], and return the centres in that order.
+
+        Clusters that have no rows may be left out.
+        """
         assert self.centers is not None
         centers = self.centers[order]
         self.totals = self._renumber(order, centers)
