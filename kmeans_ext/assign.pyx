@@ -91,7 +91,9 @@ cdef bint settle_near_ties(
     cdef unsigned rows
     cdef int half
     clear_contest(contest)
-    if not settle(screens, contest, &worker.scores, unsure, worker.scores.best, cutoffs, exact):
+    if not settle(
+        screens, contest, &worker.scores, unsure, worker.scores.best, cutoffs, False, exact
+    ):
         return False
     for half in range(2):
         rows = half_of(unsure, half)
@@ -196,7 +198,7 @@ cdef Worker* new_worker(list owner, const Screens* screens, int leaf_rows) excep
     cdef Worker* worker = <Worker*>reserve_zeros(owner, sizeof(Worker))
     cdef Py_ssize_t k = screens.centers.count, most = min(k, MOST_LISTED + leaf_rows)
     open_scores(&worker.scores, owner, screens, most)
-    open_contest(&worker.contest, owner, 1, most)
+    open_contest(&worker.contest, owner, 1, most, worker.scores.room.buffer)
     worker.gaps = <lanes*>reserve(owner, most * sizeof(lanes))
     worker.doubtful = <uint64_t*>reserve(owner, 2 * set_words(k) * sizeof(uint64_t))
     worker.old_labels = <int32_t*>reserve_zeros(owner, 3 * leaf_rows * 4 + sizeof(Leaf))

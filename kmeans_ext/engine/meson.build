@@ -1,3 +1,4 @@
 vector_kernels += files(
-  'frames.pyx', 'measure.pyx', 'neighbors.pyx', 'ranges.pyx', 'sorting.pyx', 'sums.pyx',
+  'frames.pyx', 'heads.pyx', 'measure.pyx', 'neighbors.pyx', 'ranges.pyx', 'sorting.pyx',
+  'sums.pyx',
 )

@@ -9,7 +9,10 @@ from lanes cimport lanes, larger, less_bits, smaller, splat
 from leaves cimport Leaves, describe_leaves, members_at
 from margins cimport cutoff_of, most_distance, reach_of
 from memory cimport address_of, reserve, reserve_zeros
-from rows cimport ZERO_ROW_DISTANCE, Row, describe_centers, describe_rows, read_row, reference_distance
+from rows cimport (
+    ZERO_ROW_DISTANCE, Row, describe_centers, describe_rows, read_row, reference_distance,
+    reserve_row_buffers
+)
 from scoring cimport (
     FINE_TURNS, MOST_LISTED, Scores, Screens, close_screens, open_scores, open_screens,
     place_strip, score_batch
@@ -25,9 +28,13 @@ cdef struct Worker:
     int fine_turns
 
 
-cdef inline lanes nth_score(const Scores* scores, int half, int n, lanes* lowest) noexcept nogil:
+cdef inline lanes nth_score(
+    const Scores* scores, int half, int n, bint priced, lanes* lowest
+) noexcept nogil:
     cdef lanes score, held
     cdef int t, at
+    if n == 1 and not priced:
+        return scores.best[half]
     if n >= scores.count:
         return splat(INFINITY)
     for at in range(n):
@@ -54,7 +61,7 @@ cdef inline void add_prices(const Screens* screens, Scores* scores) noexcept nog
             values[t * BATCH + lane] += price if price < largest else largest
 
 
-cdef inline bint enter_list(const Screens* screens, Worker* worker) noexcept nogil:
+cdef inline bint enter_list(const Screens* screens, Worker* worker, bint is_last) noexcept nogil:
     """Enter the listed centres that matter. Return False to ask for the float screen."""
     cdef Scores* scores = &worker.scores
     cdef lanes leading[2]
@@ -62,17 +69,21 @@ cdef inline bint enter_list(const Screens* screens, Worker* worker) noexcept nog
     cdef lanes distances[2]
     cdef lanes reach
     cdef int half
-    if screens.prices != NULL:
+    cdef bint priced = screens.prices != NULL, by_heads = worker.contest.margins != NULL
+    if by_heads:
+        scores.batch.clamped = scores.batch.live
+    if priced:
         add_prices(screens, scores)
     last_places(&worker.contest, scores, distances)
     for half in range(2):
-        leading[half] = nth_score(scores, half, worker.contest.n, worker.lowest)
+        leading[half] = nth_score(scores, half, worker.contest.n, priced, worker.lowest)
         reach = reach_of(scores.screen, scores.batch, half, smaller(
             most_distance(scores.screen, scores.batch, half, leading[half]), distances[half]
         ))
         cutoffs[half] = cutoff_of(scores.screen, scores.batch, half, reach)
     return settle(
-        screens, &worker.contest, scores, scores.batch.live, leading, cutoffs, distances
+        screens, &worker.contest, scores, scores.batch.live, leading, cutoffs,
+        by_heads and not is_last, distances,
     )
 
 
@@ -80,7 +91,7 @@ cdef inline bint enter_list(const Screens* screens, Worker* worker) noexcept nog
 cdef class Finder:
     """Finds the n nearest of some fixed centres, which must be finite."""
 
-    cdef Screens screens
+    cdef Screens screens, exact  # they differ only if heads are scored
     cdef Leaves leaves
     cdef Worker** workers
     cdef int threads
@@ -101,11 +112,21 @@ cdef class Finder:
         for thread in range(self.threads):
             self.workers[thread] = worker = <Worker*>reserve_zeros(self.owner, sizeof(Worker))
             open_scores(&worker.scores, self.owner, &self.screens, most)
-            open_contest(&worker.contest, self.owner, n, most)
+            open_contest(&worker.contest, self.owner, n, 2 * most, worker.scores.room.buffer)
             worker.lowest = <lanes*>reserve(self.owner, min(n, most) * sizeof(lanes))
         with nogil:
             run_tasks(<Task>Finder.pack_strip, <void*>self, (k + STRIP - 1) // STRIP, self.threads)
             close_screens(&self.screens)
+        self.exact = self.screens
+
+    def stand_in_for(self, points, reference, double gain):
+        """Take the points and centres so far as heads of these, which were scaled by `gain`."""
+        self.owner.append(reference)
+        self.exact.rows, self.exact.centers = describe_rows(points), describe_centers(reference)
+        cdef double** buffers = reserve_row_buffers(self.owner, &self.exact.rows, self.threads, 1)
+        for thread in range(self.threads):
+            self.workers[thread].contest.gain = gain
+            self.workers[thread].contest.buffer = buffers[thread]
 
     cdef bint pack_strip(self, Py_ssize_t strip, int thread) noexcept nogil:
         place_strip(&self.screens, strip, &self.workers[thread].scores)
@@ -113,8 +134,20 @@ cdef class Finder:
 
     def find(self, points, Py_ssize_t start, int32_t[:, ::1] labels, double[:, ::1] squared):
         """Fill both for rows start, start + 1, ... Return False if one is not finite."""
+        self.screens.rows = self.exact.rows = describe_rows(points)
+        return self.run(start, labels, squared)
+
+    def find_by_heads(
+        self, heads, points, const float[::1] margins, int32_t[:, ::1] labels, double[:, ::1] squared
+    ):
+        """As `find`. Rounding may have moved each row's head and a centre's apart by its margin."""
+        self.screens.rows, self.exact.rows = describe_rows(heads), describe_rows(points)
+        for thread in range(self.threads):
+            self.workers[thread].contest.margins = &margins[0]
+        return self.run(0, labels, squared)
+
+    cdef bint run(self, Py_ssize_t start, int32_t[:, ::1] labels, double[:, ::1] squared) except -1:
         cdef Py_ssize_t n_failed
-        self.screens.rows = describe_rows(points)
         self.start, self.labels, self.squared = start, labels, squared
         self.leaves.n_rows = start + labels.shape[0]
         with nogil:
@@ -136,10 +169,10 @@ cdef class Finder:
             for t in range(scores.count):
                 scores.listed[t] = first + t
             score_batch(&self.screens, &self.leaves.store, 0, worker.fine_turns > 0, scores)
-            if not enter_list(&self.screens, worker):
+            if not enter_list(&self.exact, worker, first + MOST_LISTED >= k):
                 worker.fine_turns = FINE_TURNS
                 score_batch(&self.screens, &self.leaves.store, 0, True, scores)
-                enter_list(&self.screens, worker)
+                enter_list(&self.exact, worker, True)
             worker.fine_turns -= worker.fine_turns > 0
         return self.write_results(worker, number * BATCH)
 

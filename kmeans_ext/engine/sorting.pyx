@@ -12,9 +12,9 @@ from libc.string cimport memcpy, memset
 
 from axes cimport AXES_STEP, axes_room, find_axes, multiply
 from forms cimport FLOATS, Screen, new_screen
-from lanes cimport LANES, dot_fours, load, prefetch, store
-from memory cimport reserve, reserve_zeros, round_up
-from packing cimport offset_stride, within, write_row
+from lanes cimport dot_fours, prefetch
+from memory cimport reserve, round_up
+from packing cimport offset_stride, write_clamped
 from rows cimport Row, Rows, describe_rows, read_row, row_room
 from tasks cimport Task, run_tasks
 
@@ -30,9 +30,6 @@ cdef enum:
     AXES_ROWS = 256         # and these the leading axes of all rows
     SKETCHED_ROWS = 256     # in one task
     LEAST_TASK = 1024
-
-# In the frame's units. Wild values are clamped, so that sums of their squares stay finite.
-cdef float SKETCH_LIMIT = ldexp(1, 20)
 
 
 cdef struct Part:
@@ -104,10 +101,7 @@ cdef class Sorter:
 
     cdef inline void read_offsets(self, Py_ssize_t i, int thread, float* out) noexcept nogil:
         cdef Row row = read_row(&self.rows, i, self.buffers[thread])
-        cdef Py_ssize_t c
-        write_row(&self.screen, &row, out)
-        for c from 0 <= c < row.count by LANES:
-            store(out + c, within(load(out + c), SKETCH_LIMIT))
+        write_clamped(&self.screen, &row, out)
 
     cdef void learn_axes(self) except *:
         cdef list owner = []

@@ -89,6 +89,14 @@ cdef inline lanes within(lanes values, float limit) noexcept nogil:
     return larger(smaller(values, splat(limit)), splat(-limit))
 
 
+cdef inline void write_clamped(const Screen* screen, const Row* row, float* out) noexcept nogil:
+    """As `write_row`, with wild values clamped so far that their fourth powers stay finite."""
+    cdef Py_ssize_t c
+    write_row(screen, row, out)
+    for c from 0 <= c < row.count by LANES:
+        store(out + c, within(load(out + c), ldexp(1, 20)))
+
+
 cdef inline lanes transpose_floats(
     const Screen* screen, const float* offsets, lanes* words
 ) noexcept nogil:

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 import kmeans_ext as km
 import oracle
 from kmeans_ext._refine.lloyd import move_centers
-from kmeans_ext._rows import leaves, local, nearest, plan
+from kmeans_ext._rows import heads, leaves, local, nearest, plan
 from kmeans_ext._rows.inputs import as_points
 from kmeans_ext._rows.local import LocalSource
 from problems import problems
@@ -135,3 +136,40 @@ def test_a_small_budget_for_bounds_changes_nothing(budget):
     np.testing.assert_array_equal(centers, expected)
     kept = tight.iteration.plan
     assert kept.bounded_leaves * (12 * kept.leaf_rows + 4 * 50) + len(kept.store or ()) <= budget
+
+
+@pytest.mark.parametrize("trouble", ["none", "ties", "far", "wild", "zero rows"])
+@pytest.mark.parametrize(("d", "k"), [(130, 300), (160, 4200)])
+def test_heads_rule_out_no_nearest_centre(d, k, trouble, monkeypatch):
+    rng = np.random.default_rng(k)
+    rows = (
+        rng.normal(size=(k + 150, d))
+        * np.geomspace(9, 0.05, d)
+        @ np.linalg.qr(rng.normal(size=(d, d)))[0]
+    )
+    rows = {"ties": (rows / 9).round(), "far": rows + 1e6}.get(trouble, rows)
+    rows[-9] *= {"wild": 1e25, "zero rows": 0}.get(trouble, 1)
+    cosine = trouble == "zero rows"
+    model = km.cluster(
+        rows[:k], init=rows[:k], max_iter=0, metric="cosine" if cosine else "euclidean"
+    )
+    expected = model.predict(rows[-200:])
+    for name, value in {"LEAST_CENTERS": 0, "LEAST_WORK": 0, "LEAST_SAVING": -np.inf}.items():
+        monkeypatch.setattr(heads, name, value)
+    monkeypatch.setattr(heads, "has_fast_bytes", lambda: True)
+    monkeypatch.setattr(nearest, "_plan", None)  # so that only heads can label the rows
+    np.testing.assert_array_equal(model.predict(rows[-200:]), expected)
+    distances = oracle.squared_distances(rows[-200:], model.centers, cosine)
+    np.testing.assert_allclose(
+        distances[np.arange(200), expected], distances.min(axis=1), 1e-12, 1e-15
+    )
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_more_centres_than_are_scored_at_a_time(form):
+    rows = oracle.blobs(9000, 3, 9).round(1)
+    start = np.unique(rows, axis=0)[::2][:4300]
+    model = km.cluster(form(rows), init=start, max_iter=2, tol=0)
+    squared = oracle.squared_distances(rows, model.centers)
+    np.testing.assert_allclose(squared[np.arange(9000), model.labels], squared.min(axis=1), 1e-9)
+    np.testing.assert_allclose(model.nearest(form(rows), 3)[1] ** 2, np.sort(squared)[:, :3], 1e-9)

@@ -1,12 +1,16 @@
 from typing import final
 
-from .._base.arrays import Float64s, Int32s
+from .._base.arrays import Float64s, Floats, Int32s
 from .._rows.plan import Plan
 from .._rows.points import Points, Reference
 
 @final
 class Finder:
     def __init__(self, points: Points, plan: Plan, reference: Reference, n: int) -> None: ...
+    def stand_in_for(self, points: Points, reference: Reference, gain: float) -> None: ...
+    def find_by_heads(
+        self, heads: Points, points: Points, margins: Floats, labels: Int32s, squared: Float64s
+    ) -> bool: ...
     def find(self, points: Points, start: int, labels: Int32s, squared: Float64s) -> bool: ...
     @property
     def n_measured(self) -> int: ...

@@ -135,8 +135,9 @@ class LocalSource(RowSource):
         self._reference = self.points.reference(centers, self.threads)
         kept, counts = self._room_for_distances(), Counts(len(centers))
 
-        def count(start: int, stop: int) -> None:
-            squared = self._measure_range(start, stop, kept)
+        def count(start: int, stop: int, squared: Float64s) -> None:
+            if kept is not None:
+                kept[start:stop] = squared
             counts.add(self.labels[start:stop], squared, self._weights(start, stop))
             self.reporter.pulse()
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._base import cpu
 from .._base.arrays import Float64s, Floats, Int32s, Int64s
-from .frame import find_frame
+from .frame import Frame, find_frame
+from .heads import head_screen
 from .plan import Plan, choose_form, plan_pass
 from .points import Points, Reference
 
@@ -32,13 +33,22 @@ def label_rows(
     reference: Reference,
     threads: int,
     labels: Int32s,
-    after_call: Callable[[int, int], object] | None = None,
+    after_call: Callable[[int, int, Float64s], object] | None = None,
 ) -> bool:
     """Fill `labels`, and return whether any may depend on how the centres are numbered.
 
-    `after_call` gets each range of rows while they are still in the cache.
+    `after_call` gets each range of rows with its squared distances, negative for a row with no
+    direction. They are measured while the rows are still in the cache.
     """
-    plan = _plan(points, reference, threads)
+    frame = find_frame(points)
+    if screen := head_screen(points, frame, reference, threads):
+        for start, stop, squared in screen.find(points, labels):
+            if after_call:
+                suspects = points.cosine and (squared == 2).any()
+                signs = 2 * points.have_direction(start, stop) - 1 if suspects else 1
+                after_call(start, stop, squared * signs)
+        return screen.finder.has_ties
+    plan = _plan(points, frame, reference, threads)
     assigner = cpu.assign.Assigner(points, plan, len(reference.values), labels)
     if not assigner.move_centers(reference):
         points.refuse_values()
@@ -46,12 +56,14 @@ def label_rows(
         if not assigner.assign(points, start, stop):
             points.refuse_values()
         if after_call:
-            after_call(start, stop)
+            job = points, reference, start, labels[start:stop], threads
+            after_call(start, stop, own_distances(*job, mark_zero=True))
     return assigner.has_ties
 
 
-def _plan(points: Points, reference: Reference, threads: int, share: float = 1.0) -> Plan:
-    frame = find_frame(points)
+def _plan(
+    points: Points, frame: Frame, reference: Reference, threads: int, share: float = 1.0
+) -> Plan:
     form = choose_form(points, frame, reference, share)
     return plan_pass(points, frame, form, len(reference.values), threads)
 
@@ -91,7 +103,7 @@ def nearest_few(
     labels, squared = np.empty((points.n_rows, n), np.int32), np.empty((points.n_rows, n))
     if not points.n_rows:
         return labels, squared
-    plan = _plan(points, reference, threads, 1 / (1 + 3 * (n > 1)))
+    plan = _plan(points, find_frame(points), reference, threads, 1 / (1 + 3 * (n > 1)))
     finder = cpu.neighbors.Finder(points, plan, reference, n)
     step = plan.leaf_rows * max(
         plan.threads, min(plan.call_rows, points.call_rows(n)) // plan.leaf_rows

@@ -108,13 +108,17 @@ def choose_form(points: Points, frame: Frame, reference: Reference, listed_share
     saved = listed_share * k * d
     if d < BYTE_COLUMNS or points.n_rows < BYTE_ROWS or saved < BYTE_WORK or not has_fast_bytes():
         return form
-    rows = points.take(np.arange(TRIAL_ROWS) * (points.n_rows // TRIAL_ROWS))
+    rows = trial_rows(points)
     plan = plan_pass(rows, frame, Form.BYTES, k, 1)._replace(threads=1 + (k * d > THREAD_WORK))
     trial = cpu.assign.Assigner(rows, plan, k, np.empty(TRIAL_ROWS, np.int32))
     if not (trial.move_centers(reference) and trial.assign(rows, 0, TRIAL_ROWS)):
         points.refuse_values()
     # A reference distance takes as long as this many byte products.
     return Form.BYTES if trial.n_measured / TRIAL_ROWS * 64 * (d + 120) < saved else form
+
+
+def trial_rows(points: Points) -> Points:
+    return points.take(np.arange(TRIAL_ROWS) * points.n_rows // TRIAL_ROWS)
 
 
 def has_fast_bytes() -> bool:
