@@ -1,1 +1,1 @@
-plain_kernels += []
+plain_kernels += files('prototypes.pyx', 'relations.pyx', 'writing.pyx')

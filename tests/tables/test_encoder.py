@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from kmeans_ext._tables import Encoder, fitting, reading, selection
 from table_samples import assert_same_geometry, customers, encode, gaps, read_columns, rewritten
 
-TABLE, _ = customers()
+TABLE, GROUPS = customers()
 FITTED = Encoder().fit(TABLE)
 POINTS = FITTED.transform(TABLE)
 
@@ -115,7 +115,7 @@ def test_unscaled_numbers_are_exact():
     encoder = Encoder(scale=False)
     placed = encoder.fit_transform(TABLE)[:, encoder.spans["spend"].start]
     np.testing.assert_array_equal(placed[~np.isnan(spend)], spend[~np.isnan(spend)])
-    np.testing.assert_allclose(placed[np.isnan(spend)], np.nanmean(spend))
+    assert np.abs(placed - (800 + 900 * GROUPS))[np.isnan(spend)].max() < 200
 
 
 def test_column_weights_multiply_coordinates():

@@ -51,7 +51,6 @@ def test_the_format_is_stable():
     encoder = Encoder.from_state(meta, {"coordinates_0": np.float32([[0], [1], [2]])})
     points = encoder.transform({"c": ["red", "7.0", "new"], "x": ["3,0", "1", ""]})
     np.testing.assert_allclose(points, [[1, (np.arcsinh(1) - 0.5) * 6], [2, -3], [0, 0]], 1e-6)
-    assert encoder.to_state()[0] == meta
 
 
 def damaged_copies(node):

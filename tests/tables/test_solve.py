@@ -4,27 +4,35 @@ from itertools import combinations, permutations
 
 import numpy as np
 import pytest
+from pandas import crosstab
+from scipy.stats import chi2_contingency
 
-from kmeans_ext._tables import Encoder, moments, solve
+from kmeans_ext._kernels.categories import indicator_lengths
+from kmeans_ext._tables import Encoder, relations, solve
 from kmeans_ext._tables.curves import fit_curve
-from kmeans_ext._tables.moments import Moments
+from kmeans_ext._tables.sketches import Sketch, Sketches, sketch_categories
 from table_samples import encode, gaps
 
 
-def reference_block(codes, weights):
-    """A column's centred indicators, written out in full."""
-    counts = np.bincount(codes, weights)
-    table = np.eye(len(counts)) - moments.filled_shares(counts)
-    if len(counts) > 2:
-        table[0] = 0
-    return (table * moments.indicator_lengths(counts))[codes, 1 : moments.MAX_INDICATORS + 1]
+def coded(codes, weights):
+    counts = np.bincount(codes, weights)[1:]
+    return solve.Coded(codes.astype(np.int32), counts / counts.sum())
+
+
+def written_out(sketch):
+    """Each row's position, with NaN for a blank."""
+    positions = np.diag(sketch.positions) if sketch.positions.ndim == 1 else sketch.positions
+    return np.vstack([positions[0] * np.nan, positions])[sketch.bins]
 
 
 def test_the_closed_form_solves_the_equations_of_all_triples(monkeypatch):
     rng = np.random.default_rng(0)
-    own, other = np.repeat([1, 2, 3, 4], [5, 7, 4, 6]), rng.integers(4, size=22)
-    numbers, weights = rng.normal(own, size=(2, 22)).astype(np.float32), np.ones(22)
-    space = np.hstack([reference_block(other, weights), numbers.T * moments.NUMBER_SCALE])
+    own, weights = np.repeat([1, 2, 3, 4], [5, 7, 4, 6]), np.ones(22)
+    others = [
+        sketch_categories(*coded(rng.integers(1, 5, 22), weights)),
+        Sketch((own + rng.integers(3, size=22)).astype(np.uint8), rng.normal(size=(6, 2))),
+    ]
+    space = np.hstack([written_out(sketch) for sketch in others])
     squared = gaps(space) ** 2
 
     def mean_equation(first, second):
@@ -38,28 +46,46 @@ def test_the_closed_form_solves_the_equations_of_all_triples(monkeypatch):
         return space[own == category].var(axis=0, ddof=1).sum() / np.sum(own == category)
 
     # Shrinkage stands in for the noise terms, so here it is off and they are subtracted.
-    monkeypatch.setattr(solve, "PRIOR_ROWS", 1e-12)
+    monkeypatch.setattr(solve, "PRIOR_ROWS", 0)
     monkeypatch.setattr(solve, "LOPSIDED_POWER", 0)
-    sums = Moments(np.array([own, other], np.int32), [4, 3], numbers, weights, threads=1)
-    solved = gaps(solve.solved_coordinates(sums, 0, votes=np.ones(4))) ** 2
+    sketches, column = Sketches.of(others, weights), coded(own, weights)
+    solved = gaps(solve.solved_coordinates(sketches, column, np.arange(2), np.ones(2), 1)) ** 2
     for a, b in combinations([1, 2, 3, 4], 2):
         equations = (mean_equation(a, b) + mean_equation(b, a)) / 2
-        assert solved[a, b] - noise(a) - noise(b) == pytest.approx(equations)
+        assert solved[a - 1, b - 1] - noise(a) - noise(b) == pytest.approx(equations)
+
+
+def test_indicators_keep_their_variance_and_favour_rare_categories():
+    shares = np.array([0.7, 0.2, 0.1])
+    lengths, variances = indicator_lengths(shares), shares * (1 - shares)
+    assert lengths**2 @ variances == pytest.approx(variances.sum())
+    assert (np.diff(lengths) > 0).all()
 
 
 @pytest.mark.parametrize("call_cells", [50, 10**6])
-def test_covariances_match_dense_indicators(monkeypatch, call_cells):
-    monkeypatch.setattr(moments, "CALL_CELLS", call_cells)
+def test_pairs_of_columns_match_a_direct_computation(monkeypatch, call_cells):
+    monkeypatch.setattr(relations, "CALL_CELLS", call_cells)
     rng = np.random.default_rng(1)
-    sizes, weights = [1, 2, 5, 40], rng.random(701)
-    codes = np.array([rng.integers(size + 1, size=701) for size in sizes], np.int32)
-    numbers = rng.normal(codes[1:3])
-    numbers = (numbers - np.average(numbers, 1, weights)[:, None]).astype(np.float32)
-    blocks = [reference_block(row, weights) for row in codes]
-    blocks += [row[:, None] * moments.NUMBER_SCALE for row in numbers]
-    expected = [[np.sum((a.T * weights @ b / weights.sum()) ** 2) for a in blocks] for b in blocks]
-    found = Moments(codes, sizes, numbers, weights, threads=2).squared_covariances()
-    np.testing.assert_allclose(found, expected, rtol=1e-5)
+    weights, hidden = rng.random(701) + 0.5, rng.integers(3, size=701)
+    columns = [
+        sketch_categories(*coded(rng.integers(size, size=701) + hidden, weights))
+        for size in (2, 5, 40)
+    ]
+    for n_axes in 1, 3:
+        bins = (rng.integers(4, size=701) + hidden).astype(np.uint8)
+        columns.insert(n_axes, Sketch(bins, rng.normal(size=(5, n_axes))))
+    _, squares, dependence, overlaps = relations.compare(Sketches.of(columns, weights), 4, 2)
+    for (i, first), (j, second) in permutations(enumerate(columns), 2):
+        both, place = (first.bins > 0) & (second.bins > 0), (i, 4 + j - i)
+        left, right = written_out(first)[both], written_out(second)[both]
+        covariance = np.cov(left.T, right.T, aweights=weights[both], ddof=0)
+        counts = crosstab(first.bins[both], second.bins[both], weights[both], aggfunc="sum")
+        test = chi2_contingency(counts.fillna(0), correction=False)
+        assert squares[place] == pytest.approx(
+            np.square(covariance[: len(left.T), len(left.T) :]).sum()
+        )
+        assert overlaps[place] == pytest.approx(weights[both].sum())
+        assert dependence[place] * overlaps[place] == pytest.approx(max(test[0] - test.dof, 0))
 
 
 @pytest.mark.parametrize("n_shops", [6, 60])

@@ -1,3 +1,5 @@
+from typing import Any, final
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,32 +9,20 @@ def tally(
     totals: NDArray[np.float64],
     first_rows: NDArray[np.int64],
 ) -> None: ...
-def add_category_sums(
-    own: NDArray[np.int32],
-    codes: NDArray[np.int32],
-    starts: NDArray[np.int64],
-    numbers: NDArray[np.float32],
-    weights: NDArray[np.float64],
-    start: int,
-    stop: int,
-    sums: NDArray[np.float64],
-    threads: int,
-) -> None: ...
-def add_products(
-    numbers: NDArray[np.float32],
-    weights: NDArray[np.float64],
-    own: int,
-    start: int,
-    stop: int,
-    products: NDArray[np.float64],
-    threads: int,
-) -> None: ...
-def write_points(
-    codes: NDArray[np.int32],
-    coordinates: NDArray[np.float32],
-    layout: NDArray[np.int64],
-    numbers: NDArray[np.floating],
-    places: NDArray[np.int64],
-    points: NDArray[np.floating],
-    threads: int,
-) -> None: ...
+
+@final
+class Equations:
+    def __init__(
+        self, sketches: Any, codes: NDArray[np.int32], n_solved: int, prior_rows: float
+    ) -> None: ...
+    def solve(
+        self, partners: NDArray[np.int64], votes: NDArray[np.float64], threads: int
+    ) -> NDArray[np.float64]: ...
+
+def indicator_lengths(shares: NDArray[np.float64]) -> NDArray[np.float64]: ...
+def center(table: NDArray[np.float64], shares: NDArray[np.float64]) -> float: ...
+def base_coordinates(directions: NDArray[np.float64], shares: NDArray[np.float64]) -> None: ...
+def project(table: NDArray[np.float64], axes: NDArray[np.float64]) -> NDArray[np.float64]: ...
+def covariances(
+    left: NDArray[np.float64], right: NDArray[np.float64], shares: NDArray[np.float64]
+) -> NDArray[np.float64]: ...

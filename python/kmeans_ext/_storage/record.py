@@ -108,7 +108,11 @@ def _per_cluster(arrays: Arrays, name: str, dtype: type, k: int) -> NDArray[Any]
 def _checked_encoder(state: Any, arrays: Arrays, n_columns: int) -> Encoder | None:
     if state is None:
         return None
-    tables = {name.removeprefix(ENCODER_PREFIX): array for name, array in arrays.items()}
+    tables = {
+        name.removeprefix(ENCODER_PREFIX): array
+        for name, array in arrays.items()
+        if name.startswith(ENCODER_PREFIX)
+    }
     encoder = Encoder.from_state(state, tables)
     if encoder.width != n_columns:
         raise ValueError(f"its encoder gives {encoder.width} columns, its centres have {n_columns}")

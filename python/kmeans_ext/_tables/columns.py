@@ -40,9 +40,7 @@ class NumberColumn:
         return read_numbers(source, self.spelling)
 
     def place(self, values: Floats) -> Floats:
-        placed = (self.curve(values) if self.curve else values) * self.weight
-        placed[np.isnan(placed)] = self.blank
-        return placed
+        return (self.curve(values) if self.curve else values) * self.weight
 
     def format(self, value: float, digits: int = 4) -> str:
         """A value as people write it; a number keeps its whole part and `digits` digits."""

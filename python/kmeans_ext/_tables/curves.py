@@ -16,7 +16,6 @@ WILD = 10
 MIN_VARIANCE = 1e-12
 # Fewer distinct values than these show no long tail, and no valley.
 MIN_SHAPE_VALUES = 9
-MIN_VALLEY_VALUES = 20
 # Where a one-sided curve bends, as shares of the way to the median: mild to nearly a logarithm.
 BEND_SHARES = (1.0, 0.3, 0.1)
 # The log-likelihood a value that it must gain. Unequal groups are skewed too, but gain less.
@@ -56,7 +55,7 @@ def fit_curve(values: Floats, weights: Floats) -> tuple[Curve, float]:
     The values have no blanks and are not all equal. If most are, the variance is that of a
     yes-or-no column as lopsided.
     """
-    quantiles = _quantiles(values, weights)
+    quantiles = find_quantiles(values, weights)
     curve = _shape(quantiles, values)
     bent = curve(values)
     mean = weighted_mean(bent, weights)
@@ -66,14 +65,14 @@ def fit_curve(values: Floats, weights: Floats) -> tuple[Curve, float]:
     unusual = min(weighted_mean(1.0 * (values != quantiles[N_QUANTILES // 2]), weights), 0.5)
     wanted = max(4 * unusual * (1 - unusual), MIN_VARIANCE)
     curve = curve._replace(mean=mean, gain=(wanted / max(variance, MIN_VARIANCE)) ** 0.5)
-    return curve, _grouping(curve(quantiles), float(weights.sum()))
+    return curve, _grouping(quantiles, curve, float(weights.sum()))
 
 
 def weighted_mean(values: Floats, weights: Floats) -> float:
     return float(np.einsum("i,i", values, weights) / weights.sum())
 
 
-def _quantiles(values: Floats, weights: Floats) -> Floats:
+def find_quantiles(values: Floats, weights: Floats) -> Floats:
     shares = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
     if weights.min() == weights.max():
         return np.sort(values).take((shares * len(values)).astype(np.intp))
@@ -107,18 +106,27 @@ def _gaussian_fit(curve: Curve, values: Floats) -> float:
     return float(log_slope - np.log(curve(values).std()))
 
 
-def _grouping(quantiles: Floats, n_rows: float) -> float:
+def _grouping(quantiles: Floats, curve: Curve, n_rows: float) -> float:
     """How deep the deepest valley between two crowded stretches of scaled values is, 0 to 1."""
-    distinct = np.unique(quantiles)
     # Windows of √n rows, or of a 32nd of them.
     span = int(np.ceil(N_QUANTILES * max(n_rows**-0.5, 1 / 32)))
-    if len(distinct) < MIN_VALLEY_VALUES or span > PEAK_SPAN:
+    if len(np.unique(quantiles)) < MIN_SHAPE_VALUES or span > PEAK_SPAN:
         return 0.0
-    step = np.median(np.diff(distinct))  # rounding leaves gaps, which are no valleys
+    quantiles = curve(_unrounded(quantiles))
     sparsity = (quantiles[span:] - quantiles[:-span]) / span
-    crowded = (quantiles[PEAK_SPAN:] - quantiles[:-PEAK_SPAN] + step) / PEAK_SPAN
+    crowded = np.maximum(quantiles[PEAK_SPAN:] - quantiles[:-PEAK_SPAN], MIN_VARIANCE) / PEAK_SPAN
     left, right = np.minimum.accumulate(crowded), np.minimum.accumulate(crowded[::-1])[::-1]
     starts = np.arange(PEAK_SPAN, N_QUANTILES - PEAK_SPAN - span)
     ratio = (sparsity[starts] / np.maximum(left[starts - PEAK_SPAN], right[starts + span])).max()
     chance = VALLEY_ERRORS * (n_rows * span / N_QUANTILES) ** -0.5
     return float(np.clip(np.log(max(ratio, 1)) - chance - MIN_VALLEY, 0, 1))
+
+
+def _unrounded(quantiles: Floats) -> Floats:
+    """Equal values spread over the step to their nearer neighbour, since rounding is no valley."""
+    distinct, firsts, counts = np.unique(quantiles, return_index=True, return_counts=True)
+    gaps = np.diff(distinct)
+    steps = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1]))
+    within = (np.arange(len(quantiles)) - firsts.repeat(counts) + 0.5) / counts.repeat(counts)
+    spread: Floats = quantiles + (within - 0.5) * steps.repeat(counts)
+    return spread

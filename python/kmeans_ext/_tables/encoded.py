@@ -20,6 +20,8 @@ class ColumnView(NamedTuple):
     # Categories of any kind are int32 codes, with 0 for a blank. Every other kind has one float
     # a row, NaN for a blank: its value if it has one axis, else its leading axis.
     cells: NDArray[Any]
+    # Near 0 if it says nothing about the others and has no groups of its own; else up to 1.
+    relevance: float = 1.0
 
 
 class Encoded(NamedTuple):
@@ -42,8 +44,8 @@ def encode(data: Any, weights: Any, encoder: Encoder | None, threads: int | None
     def columns(rows: Int64s) -> list[ColumnView]:
         layout, read = own._fitted_layout(), own._read(Table(data), thread_count(threads))
         return [
-            ColumnView(column.kind, layout.spans[column.name], cells[rows])
-            for column, cells in zip(layout.columns, read, strict=True)
+            ColumnView(column.kind, layout.spans[column.name], cells[rows], float(relevance))
+            for column, cells, relevance in zip(layout.columns, read, layout.relevance, strict=True)
         ]
 
     return Encoded(points, own, columns)

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._base.threads import thread_count
+from .blanks import Prototypes
 from .cells import Label
 from .columns import CategoryColumn, Column
-from .fitting import fit_columns
+from .fitting import fit_layout
 from .options import checked_options, row_weights
-from .points import Layout
+from .points import Layout, with_fixed_blanks
 from .reading import Numbers
 from .selection import Selection, map_columns, select_columns
 from .state import Arrays, read_state, write_state
@@ -62,6 +63,11 @@ class Encoder:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         return twin
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if self._layout and "prototypes" not in vars(self._layout):
+            self._layout = with_fixed_blanks(self._layout.columns)
 
     def __repr__(self) -> str:
         defaults = vars(Encoder()._options)
@@ -209,7 +215,11 @@ class Encoder:
         >>> km.Encoder().fit(pets).to_state()[0]["scale"]
         True
         """
-        return write_state(self._options, self._fitted_layout().columns, self._left_out)
+        layout = self._fitted_layout()
+        meta, arrays = write_state(self._options, layout.columns, self._left_out)
+        fields = dict(vars(layout.prototypes))
+        meta["reach"] = float(fields["reach"])
+        return meta, arrays | {name: fields[name] for name in ("origin", "scale", "means", "sizes")}
 
     @classmethod
     def from_state(cls, meta: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Self:
@@ -232,7 +242,14 @@ class Encoder:
         """
         encoder = cls()
         encoder._options, columns, encoder._left_out = read_state(meta, arrays)
-        encoder._layout = Layout(columns)
+        encoder._layout = with_fixed_blanks(columns)
+        if isinstance(meta.get("reach"), float) and meta["reach"] > 0:
+            origin, scale, means, sizes = map(
+                arrays.__getitem__, ("origin", "scale", "means", "sizes")
+            )
+            encoder._layout = Layout(
+                columns, Prototypes(origin, scale, means, sizes, meta["reach"])
+            )
         return encoder
 
     def _fit(self, table: Table, weights: ArrayLike | None, threads: int) -> Selection:
@@ -240,7 +257,7 @@ class Encoder:
             raise ValueError("the table has no rows")
         counts = row_weights(weights, table.n_rows)
         selection = select_columns(table, counts, self._options, threads)
-        self._layout = Layout(fit_columns(selection, self._options, threads))
+        self._layout = fit_layout(selection, self._options, threads)
         self._left_out = selection.left_out
         return selection
 

@@ -4,86 +4,85 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from . import blanks
 from .columns import CategoryColumn, Column, NumberColumn
 from .curves import Curve, fit_curve, weighted_mean
-from .moments import Moments
 from .options import Options
+from .points import Layout
 from .reading import Categories, Numbers
+from .relations import find_relations
+from .samples import sample_rows
 from .selection import Selection, map_columns
-from .solve import solve
-from .sources import Floats, Rows
+from .sketches import Sketch, Sketches, sketch_categories, sketch_line
+from .solve import ROWS_PER_CATEGORY, Coded, solve
+from .sources import Floats
 
-# More rows than this hardly move a scale or a mean, so a longer table is sampled...
-ENOUGH_ROWS = 2**18
-# ...unless it takes more to meet each category of a column this often.
-ROWS_PER_CATEGORY = 64
-# Comparing all pairs of columns costs rows × columns², so a wide table gets a smaller sample,
-MAX_PAIR_CELLS = 2**28
-# though always enough rows to measure an association to within a few hundredths.
+# More rows than this hardly move a scale or a mean, so a longer table is sampled.
+ENOUGH_ROWS = 2**16
+# A sample with fewer filled cells than this is too thin to scale a column by.
 MIN_SAMPLE_ROWS = 4096
 
 
-def fit_columns(selection: Selection, options: Options, threads: int) -> list[Column]:
-    kept, weights = selection.kept, selection.row_weights
+def fit_layout(selection: Selection, options: Options, threads: int) -> Layout:
+    kept, weights = list(selection.kept.items()), selection.row_weights
     if not kept:
-        return []
-    coded = {
-        name: column
-        for name, column in kept.items()
-        if isinstance(column, Categories) and column.kind != "ordered"
-    }
-    lined = [name for name in kept if name not in coded]
-    sizes = [len(column.labels) for column in coded.values()]
-    enough = max(ENOUGH_ROWS, ROWS_PER_CATEGORY * max(sizes, default=0))
-    affordable = max(MAX_PAIR_CELLS // len(kept) ** 2, MIN_SAMPLE_ROWS)
-    scaled_rows, scaled_weights = rows, compared = _sample(weights, enough)
-    if affordable < enough:
-        rows, compared = _sample(weights, affordable)
-    numbers = np.empty((len(lined), len(compared)), np.float32)
+        return Layout([], blanks.Prototypes.at(np.zeros(1)))
+    sizes = [len(column.labels) for _, column in kept if isinstance(column, Categories)]
+    rows, sampled = sample_rows(weights, max(ENOUGH_ROWS, ROWS_PER_CATEGORY * max([0, *sizes])))
+    coded: dict[int, Coded] = {}
+    curves: dict[int, Curve] = {}
+    groupings = np.zeros(len(kept))
 
-    def scale(at: int) -> tuple[Curve, float]:
-        values = _on_a_line(kept[lined[at]])
-        sample = _filled(values[scaled_rows], scaled_weights)
+    def sketch(at: int) -> Sketch:
+        column = kept[at][1]
+        if isinstance(column, Categories) and column.kind != "ordered":
+            flag = len(column.labels) == 1
+            codes = column.codes[rows] + flag
+            counts = np.bincount(codes, sampled, len(column.labels) + 1 + flag)[1:]
+            coded[at] = Coded(codes, counts / (counts.sum() or 1))
+            return sketch_categories(*coded[at])
+        values = _on_a_line(column)
+        sample = _filled(values[rows], sampled)
         if len(sample[0]) < MIN_SAMPLE_ROWS or sample[0].min() == sample[0].max():
             sample = _filled(values, weights)
-        curve, grouping = fit_curve(*sample)
-        placed = curve(values[rows])
-        placed[np.isnan(placed)] = 0
-        numbers[at] = placed - weighted_mean(placed, compared)  # a sample has its own mean
-        return curve, grouping
+        curves[at], groupings[at] = fit_curve(*sample)
+        return sketch_line(curves[at](values[rows]), sampled)
 
-    scales = map_columns(scale, range(len(lined)), len(weights), threads)
-    codes = np.array([column.codes[rows] for column in coded.values()], np.int32)
-    moments = Moments(codes.reshape(-1, len(compared)), sizes, numbers, compared, threads)
-    solved, gains = solve(moments, [grouping for _, grouping in scales], options.dims)
-    tables = dict(zip(coded, solved, strict=True))
-    curve_of = {
-        name: curve._replace(gain=curve.gain * float(gain))
-        for name, (curve, _), gain in zip(lined, scales, gains, strict=True)
-    }
+    sketches = Sketches.of(map_columns(sketch, range(len(kept)), len(weights), threads), sampled)
+    vouched = [name in selection.column_weights for name, _ in kept]
+    relations = find_relations(sketches, groupings, vouched, threads)
+    tables, gains = solve(sketches, relations, coded, groupings, threads)
+    scales = []
 
-    def fitted(name: Hashable, column: Numbers | Categories) -> Column:
+    def fitted(at: int, name: Hashable, column: Numbers | Categories) -> Column:
         weight = selection.column_weights.get(name, 1.0)
+        if at in tables:
+            table = tables[at][:, : options.dims]
+        else:
+            curve = curves[at]._replace(gain=curves[at].gain * float(gains[at]))
         if isinstance(column, Categories):
-            table = tables[name] if name in tables else _ordered_table(column, curve_of[name])
+            if column.kind == "ordered":
+                table = curve(np.arange(1.0, len(column.labels) + 1))[:, None]
+            if len(column.labels) > 1:
+                table = np.vstack([np.zeros(table.shape[1]), table])
+            scales.extend([1 / weight] * table.shape[1])
             coordinates = np.ascontiguousarray(table * weight, np.float32)
             return CategoryColumn(name, column.kind, tuple(column.labels), coordinates)
         if options.scale or column.spelling.kind != "number":
-            return NumberColumn(name, column.spelling, curve_of[name], weight, blank=0.0)
-        mean = weighted_mean(*_filled(column.values, weights))
-        return NumberColumn(name, column.spelling, None, weight, blank=mean * weight)
+            scales.append(1 / weight)
+            return NumberColumn(name, column.spelling, curve, weight, blank=0.0)
+        values, counts = _filled(column.values, weights)
+        spread = weighted_mean(np.abs(values - weighted_mean(values, counts)), counts)
+        scales.append(gains[at] / weight / spread)
+        return NumberColumn(name, column.spelling, None, weight, blank=0.0)
 
-    return [fitted(name, column) for name, column in kept.items()]
-
-
-def _sample(weights: Floats, size: int) -> tuple[Rows | slice, Floats]:
-    """About `size` rows that stand for all, and their weights."""
-    if np.count_nonzero(weights) <= size:
-        return slice(None), weights
-    # A row heavier than this is always taken; the others by chance, and then at this weight.
-    step = weights.sum() / size
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(weights)) * step < weights)
-    return rows, np.maximum(weights[rows] / step, 1)
+    columns = [fitted(at, *item) for at, item in enumerate(kept)]
+    rows, sampled = sample_rows(weights, blanks.sample_size(len(scales)))
+    cells = [(c.values if isinstance(c, Numbers) else c.codes)[rows] for _, c in kept]
+    points = Layout(columns, None).write(cells, len(rows), threads)
+    return Layout(
+        columns, blanks.fit_prototypes(points, sampled, np.array(scales)), relations.relevance
+    )
 
 
 def _on_a_line(column: Numbers | Categories) -> Floats:
@@ -96,7 +95,3 @@ def _on_a_line(column: Numbers | Categories) -> Floats:
 def _filled(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     filled = ~np.isnan(values) & (weights > 0)
     return (values, weights) if filled.all() else (values[filled], weights[filled])
-
-
-def _ordered_table(column: Categories, curve: Curve) -> Floats:
-    return np.append(0.0, curve(np.arange(1.0, len(column.labels) + 1)))[:, None]

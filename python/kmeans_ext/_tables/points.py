@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels import categories as kernel
+from .._kernels import writing as kernel
+from .blanks import Prototypes
 from .columns import CategoryColumn, Column, NumberColumn
 
 # Few enough cells to stay in cache between NumPy's steps, and enough to share among threads.
@@ -20,8 +21,12 @@ MIN_THREADED_ROWS = 1024
 class Layout:
     """Where each column goes in a point."""
 
-    def __init__(self, columns: Sequence[Column]) -> None:
-        self.columns = tuple(columns)
+    def __init__(
+        self, columns: Sequence[Column], prototypes: Prototypes | None, relevance: Any = None
+    ) -> None:
+        """Without prototypes, blanks are written as NaN."""
+        self.columns, self.prototypes = tuple(columns), prototypes
+        self.relevance = np.ones(len(columns)) if relevance is None else relevance
         self.spans: dict[Hashable, slice] = {}
         self._coded: list[int] = []
         self._numeric: list[tuple[int, NumberColumn]] = []
@@ -31,7 +36,9 @@ class Layout:
             self.spans[column.name] = slice(place, place + column.width)
             if isinstance(column, CategoryColumn):
                 self._coded.append(at)
-                tables.append(column.coordinates.ravel())
+                tables.append(column.coordinates.flatten())
+                if len(column.labels) > 1:
+                    tables[-1][: column.width] = np.nan
                 layout.append((table_start, column.width, place))
                 table_start += column.coordinates.size
             else:
@@ -60,8 +67,16 @@ class Layout:
                 codes[row] = values[at][rows]
             for row, (at, column) in enumerate(self._numeric):
                 numbers[row] = column.place(values[at][rows])
+            team = threads if len(block) >= MIN_THREADED_ROWS else 1
             kernel.write_points(
-                codes, self._coordinates, self._layout, numbers, self._places, block,
-                threads if len(block) >= MIN_THREADED_ROWS else 1,
-            )  # fmt: skip
+                codes, self._coordinates, self._layout, numbers, self._places, block, team
+            )
+            if self.prototypes and not (codes.all() and np.isfinite(numbers).all()):
+                self.prototypes.filler(block).fill(team)
         return points
+
+
+def with_fixed_blanks(columns: Sequence[Column]) -> Layout:
+    """The layout of 0.1.0, in which each column has one place for its blanks."""
+    places = [c.coordinates[0] if isinstance(c, CategoryColumn) else [c.blank] for c in columns]
+    return Layout(columns, Prototypes.at(np.concatenate(places or [[0]], dtype=np.float64)))

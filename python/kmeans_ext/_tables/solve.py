@@ -1,18 +1,18 @@
-"""Solve the distance equations for category coordinates.
+"""Coordinates for the columns of categories, and a gain for every other column.
 
-Averaged over all triples of rows, the squared gap between two categories is the squared distance
-between their means on the other columns, less the noise in those means. So the means, shrunk
-where they are noisy, already solve every equation, and their principal axes are the classical
-scaling of the gaps.
-
-Products go through einsum, not BLAS, whose result may depend on its thread count.
+categories.pyx has the equations and solves them. This puts all columns on one scale.
 """
+
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from .._base.subspace import leading_axes
-from .moments import Moments, filled_shares, indicator_lengths
-from .sources import Floats
+from .._base.arrays import Float64s, Int32s
+from .._kernels import categories as kernel
+from .axes import leading_coordinates, principal_coordinates
+from .relations import THREADED_CELLS, Relations
+from .sketches import MAX_BINS, Sketches
 
 # A category's mean counts (n - 1) / (n - 1 + PRIOR_ROWS): nothing for one row, half for five.
 PRIOR_ROWS = 4
@@ -20,7 +20,7 @@ PRIOR_ROWS = 4
 BASE_WEIGHT = 0.4
 # A lopsided column can explain little however telling it is. This share of that is made up.
 LOPSIDED_POWER = 0.3
-# Numbers that fall into clear groups on their own get up to this much more variance.
+# A column that falls into clear groups on its own gets up to this much more variance.
 GROUPING_BONUS = 2
 # Keeps chance association from being scaled up in a table that has no other.
 STRENGTH_FLOOR = 0.05
@@ -29,108 +29,82 @@ STRENGTH_FLOOR = 0.05
 MAX_EXACT_CATEGORIES = 12
 BASE_AXES = 8
 SOLVED_AXES = 4
-# Rounds of subspace iteration; axes that are still mixed after these are about equally good.
-POWER_ROUNDS = 3
-# A variance below this, or below this share of the largest, is rounding error.
-NEGLIGIBLE = 1e-12
+# One column's means fit in 32 MB. Categories too rare for that are not solved.
+MAX_MEANS = 2**22
+# The equations read a sample that keeps them to about this many cells,
+EQUATION_CELLS = 2**24
+# but always enough rows to place a common category, and to meet a rare one this often.
+FEWEST_ROWS = 2048
+ROWS_PER_CATEGORY = 64
+
+
+class Coded(NamedTuple):
+    """A column of categories on the sketches' rows."""
+
+    codes: Int32s
+    shares: Float64s  # of the filled rows, for codes from 1
 
 
 def solve(
-    moments: Moments, groupings: list[float], dims: int | None
-) -> tuple[list[Floats], Floats]:
-    """Each category column's table of codes × axes, and each number column's gain."""
-    squares = moments.squared_covariances()
-    norms = np.sqrt(np.diag(squares)) + NEGLIGIBLE
-    np.fill_diagonal(squares, 0)
-    # Near-copies of a column share one vote.
-    votes = 1 / (1 + np.square(squares / norms / norms[:, None]).sum(axis=1))
+    sketches: Sketches,
+    relations: Relations,
+    coded: Mapping[int, Coded],
+    groupings: Float64s,
+    threads: int,
+) -> tuple[dict[int, Float64s], Float64s]:
+    """Each coded column's table of categories × axes, and every column's gain."""
+    size = max(EQUATION_CELLS // max(len(coded) * relations.partners.shape[1], 1), FEWEST_ROWS)
+    rows, sample = sketches.sample(size)
+    strengths, solved = relations.strengths.copy(), {}
+    for column, (codes, shares) in coded.items():
+        many = ROWS_PER_CATEGORY * len(shares) > size
+        solved[column] = solved_coordinates(
+            sketches if many else sample,
+            Coded(codes if many else codes[rows], shares),
+            relations.partners[column],
+            relations.partner_votes[column],
+            threads,
+        )
+        strengths[column] = kernel.center(solved[column], shares)
+    typical = np.average(strengths, weights=relations.relevance) + STRENGTH_FLOOR
 
-    # A column's strength is how much of the other columns' variance it explains.
-    strengths = np.einsum("ij,j", squares, votes) / norms
-    solved = []
-    for column, counts in enumerate(moments.counts):
-        solved.append(solved_coordinates(moments, column, votes))
-        strengths[column] = np.einsum("c,ca,ca", counts / counts.sum(), solved[-1], solved[-1])
-    typical = strengths.mean() + STRENGTH_FLOOR
-
-    tables = []
-    for column, counts in enumerate(moments.counts):
-        base = base_coordinates(counts) * np.sqrt(BASE_WEIGHT)
-        table = np.hstack([base, solved[column] / np.sqrt(typical)])
-        tables.append(principal_axes(table * np.sqrt(votes[column]), counts)[:, :dims])
-    gains = np.sqrt(votes * (BASE_WEIGHT + strengths / typical))
-    return tables, gains[moments.n_coded :] * np.sqrt(1 + GROUPING_BONUS * np.array(groupings))
-
-
-def solved_coordinates(moments: Moments, column: int, votes: Floats) -> Floats:
-    """Codes × axes, whose distances are those between the shrunken means on the other columns."""
-    sums, counts = moments.category_sums(column), moments.counts[column]
-    rows = counts[: sums.shape[1]]
-    evidence = np.maximum(rows - 1, 0)
-    trust = evidence / (evidence + PRIOR_ROWS)
-    others = moments.owners != column
-    means = sums[others].T * np.sqrt(votes[moments.owners[others]])
-    means *= (trust * counts.sum() / np.maximum(rows, 1))[:, None]
-    if len(counts) > MAX_EXACT_CATEGORIES + 1:
-        means = _leading_axes(means, rows)
-    solved = np.zeros((len(counts), means.shape[1]))
-    solved[: len(means)] = means
-    solved -= np.einsum("c,ca", counts / counts.sum(), solved)
-    variance = max(1 - np.square(filled_shares(counts)).sum(), 1 / counts.sum())
-    solved *= (0.5 / variance) ** (LOPSIDED_POWER / 2)
-    return principal_axes(solved, counts)
+    tables = {}
+    for column, (_, shares) in coded.items():
+        parts = base_coordinates(shares) * BASE_WEIGHT**0.5, solved[column] / typical**0.5
+        tables[column] = principal_coordinates(np.hstack(parts), shares)
+        tables[column] *= relations.votes[column] ** 0.5
+    variances = (BASE_WEIGHT + strengths / typical) * (1 + GROUPING_BONUS * groupings)
+    return tables, np.sqrt(relations.votes * variances)
 
 
-def base_coordinates(counts: Floats) -> Floats:
-    """Codes × axes, with all categories about √2 apart and a blank at their centre."""
-    n_categories = len(counts) - 1
-    if n_categories <= MAX_EXACT_CATEGORIES:
-        corners = np.eye(len(counts))
+def solved_coordinates(
+    sketches: Sketches, column: Coded, partners: np.ndarray, votes: Float64s, threads: int
+) -> Float64s:
+    """Categories × axes, whose distances are those between the shrunken means on the partners."""
+    codes, shares = column
+    n_solved = min(len(shares), MAX_MEANS // max(sketches.shapes[partners, 0].sum(), MAX_BINS))
+    threads = threads if len(codes) * len(partners) >= THREADED_CELLS else 1
+    means = kernel.Equations(sketches, codes, n_solved, PRIOR_ROWS).solve(partners, votes, threads)
+    own = shares[:n_solved]
+    if len(shares) > MAX_EXACT_CATEGORIES:
+        # Starting from the categories' side keeps the order of the columns out of the result.
+        mixtures = np.random.default_rng(0).standard_normal((n_solved, SOLVED_AXES))
+        means = leading_coordinates(means, own, kernel.covariances(means, mixtures, own))
+    else:
+        means = principal_coordinates(means, own)
+    solved = np.zeros((len(shares), means.shape[1]))
+    variance = max(1 - np.square(shares).sum(), 1 / max(sketches.weights.sum(), 2))
+    solved[:n_solved] = means * (0.5 / variance) ** (LOPSIDED_POWER / 2)
+    return solved
+
+
+def base_coordinates(shares: Float64s) -> Float64s:
+    """Categories × axes, with all categories about √2 apart."""
+    if len(shares) <= MAX_EXACT_CATEGORIES:
+        directions = np.eye(len(shares))
     else:
         # Random directions are nearly at right angles; the commonest categories are exactly so.
-        corners = np.random.default_rng(0).standard_normal((len(counts), BASE_AXES))
-        corners /= np.sqrt(np.einsum("ca,ca->c", corners, corners))[:, None]
-        corners[1 : BASE_AXES + 1] = np.eye(BASE_AXES)
-    corners *= indicator_lengths(counts)[:, None]
-    corners -= np.einsum("c,ca", filled_shares(counts), corners)
-    if n_categories > 1:
-        corners[0] = 0
-    return corners
-
-
-def principal_axes(table: Floats, counts: Floats) -> Floats:
-    """The same distances between rows on the fewest axes, the one of most variance first."""
-    if table.shape[1] > len(table):
-        values, vectors = _eigen(np.einsum("ca,da->cd", table, table))
-        table = vectors * np.sqrt(values)
-    # A code that no counted row has still needs its axis.
-    shares = np.maximum(counts / counts.sum(), 1e-9)
-    _, vectors = _eigen(np.einsum("ca,cb->ab", table * shares[:, None], table))
-    axes: Floats = np.einsum("ca,ab->cb", table, vectors)
-    return axes * np.where(axes[1] < 0, -1, 1)
-
-
-def _eigen(gram: Floats) -> tuple[Floats, Floats]:
-    """The eigenvalues that are more than rounding error, falling, and their vectors."""
-    values, vectors = np.linalg.eigh(gram)
-    kept = np.flatnonzero(values > NEGLIGIBLE * values.max(initial=NEGLIGIBLE))[::-1]
-    return values[kept], vectors[:, kept]
-
-
-def _leading_axes(means: Floats, counts: Floats) -> Floats:
-    """The means on about their SOLVED_AXES best axes, in time linear in their size."""
-    if means.shape[1] <= SOLVED_AXES:
-        return means
-    shares = (counts / counts.sum())[:, None]
-
-    def project(axes: Floats) -> Floats:
-        projected: Floats = np.einsum("ca,ab->cb", means, axes)
-        return projected
-
-    def pull(projected: Floats) -> Floats:
-        pulled: Floats = np.einsum("ca,cb->ab", means, projected * shares)
-        return pulled
-
-    # Starting from the categories' side keeps the order of the columns out of the result.
-    start = pull(np.random.default_rng(0).standard_normal((len(means), SOLVED_AXES)))
-    return project(leading_axes(lambda axes: pull(project(axes)), start, POWER_ROUNDS))
+        directions = np.random.default_rng(0).standard_normal((len(shares), BASE_AXES))
+        directions[:BASE_AXES] = np.eye(BASE_AXES)
+    kernel.base_coordinates(directions, shares)
+    return directions

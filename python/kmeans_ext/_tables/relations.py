@@ -1,0 +1,104 @@
+"""What each column says about the others, and so how much it counts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.arrays import Float64s, Int64s
+from .._kernels.relations import Comparer
+from .axes import NEGLIGIBLE
+from .sketches import Sketches
+
+# A column is compared with this many on either side, so the work grows with the table's size.
+REACH = 256
+# It is weighed and solved by the ones that it has most to do with.
+MAX_PARTNERS = 64
+# The comparison reads a sample that keeps it to about this many cells,
+PAIR_CELLS = 2**23
+# but always enough rows to show a clear relation, and never more than it can make use of.
+FEWEST_ROWS, MOST_ROWS = 512, 2**14
+# A relation that takes more rows than this to show is too slight to matter.
+CONVINCING_ROWS = 4096
+# Cells in one kernel call, and in the least one that is worth threads.
+CALL_CELLS, THREADED_CELLS = 2**25, 2**17
+# Evidence is -log of a chance. A column counts in full once it is this far beyond luck.
+FULL_EVIDENCE = 3
+# A contingency table varies far more by chance than a trend does, so it needs this much.
+CURVED_EVIDENCE = 12
+# On this few rows, finding no relation proves nothing. Beyond, the doubt fades fast.
+INCONCLUSIVE_ROWS, FADING_POWER = 60, 4
+# An unrelated column keeps this share of its variance, so that distinct rows stay distinct.
+LEAST_RELEVANCE = 1e-3
+# Groups of its own make a column count in full from this clarity on.
+CLEAR_GROUPING = 0.5
+VOTE_POWER = 2
+EXCESS = 2
+
+
+class Relations(NamedTuple):
+    relevance: Float64s  # 1, or down to LEAST_RELEVANCE for a column that has only noise to add
+    votes: Float64s  # the relevance, shared among near-copies
+    partners: Int64s  # columns × partners
+    partner_votes: Float64s  # their votes, times the share of rows that have both cells
+    strengths: Float64s  # how much of its partners' variance a column explains
+
+
+def find_relations(
+    sketches: Sketches, groupings: Float64s, vouched: list[bool], threads: int
+) -> Relations:
+    """A grouping says how clearly a column has groups of its own. The user vouches for some."""
+    n_columns = len(groupings)
+    reach = min(n_columns - 1, REACH)
+    evidence, squares, dependence, overlaps = compare(sketches, reach, threads)
+    others = np.clip(np.arange(n_columns)[:, None] + np.arange(-reach, reach + 1), 0, n_columns - 1)
+    norms = np.sqrt(squares[:, reach]) + NEGLIGIBLE
+    filled = overlaps[:, reach].copy()
+    overlaps /= overlaps.max() or 1
+    evidence[:, reach] = overlaps[:, reach] = 0
+
+    # The share of each other's variance that two columns explain along straight lines, or at all.
+    likeness = np.minimum(squares / norms[:, None] / norms[others], 1)
+    curved = dependence / (1 + dependence) * np.clip(2 * evidence / CURVED_EVIDENCE - 1, 0, 1)
+    n_axes = np.where(sketches.shapes[:, 1], 1, sketches.shapes[:, 0] - 1).clip(1)
+    explained = (
+        np.maximum(likeness, curved / np.sqrt(n_axes[others]) - EXCESS * likeness) * overlaps
+    )
+
+    luck = np.log(max(min(n_columns - 1, 2 * reach), 1))
+    relevance = _relevance(evidence.max(axis=1) - luck, groupings, filled)
+    relevance[vouched] = 1
+    votes = relevance / (1 + (likeness**VOTE_POWER * overlaps).sum(axis=1))
+    gains = explained * (votes * norms)[others]
+    order = np.argsort(np.where(overlaps > 0, -gains, 1), axis=1, kind="stable")
+    best = np.arange(n_columns)[:, None], order[:, : min(n_columns - 1, MAX_PARTNERS)]
+    partner_votes = (votes[others] * overlaps)[best]
+    return Relations(relevance, votes, others[best], partner_votes, gains[best].sum(axis=1))
+
+
+def compare(sketches: Sketches, reach: int, threads: int) -> Float64s:
+    """The four measures of tables/relations.pyx, each as columns × the columns within reach."""
+    n_columns, n_rows = sketches.bins.shape
+    n_pairs = n_columns * min(n_columns // 2 + 1, reach + 1)
+    size = min(max(PAIR_CELLS // n_pairs, n_rows // 32, FEWEST_ROWS), MOST_ROWS)
+    _, sample = sketches.sample(size)
+    measures = np.zeros((4, n_columns, 2 * reach + 1))
+    comparer = Comparer(sample, CONVINCING_ROWS, measures)
+    threads = threads if n_pairs * len(sample.weights) >= THREADED_CELLS else 1
+    step = max(CALL_CELLS // ((reach + 1) * size), 1)
+    for start in range(0, n_columns, step):
+        comparer.compare(start, min(start + step, n_columns), threads)
+    return measures
+
+
+def _relevance(evidence: Float64s, groupings: Float64s, filled: Float64s) -> Float64s:
+    """A column with no relation and no groups is noise, provided that some other column is not."""
+
+    def support(evidence: Float64s) -> Float64s:
+        shown: Float64s = np.maximum(evidence / FULL_EVIDENCE, groupings / CLEAR_GROUPING)
+        return shown.clip(0, 1)
+
+    # The more columns there are, the more the best of them owes to luck.
+    shortfall = np.maximum(support(evidence - np.log(len(evidence))).max() - support(evidence), 0)
+    doubt = (INCONCLUSIVE_ROWS / np.maximum(filled, INCONCLUSIVE_ROWS)) ** FADING_POWER
+    relevance: Float64s = 1 - shortfall * (1 - np.maximum(doubt, LEAST_RELEVANCE))
+    return relevance
