@@ -34,14 +34,15 @@ cdef double RARE_SHARE = 0.1
 
 def tally(
     const int32_t[::1] codes,
-    const double[::1] weights,
+    const double[::1] weights,  # None counts rows
     double[::1] totals,  # out, zeroed: each code's weight
     int64_t[::1] first_rows,  # out: each code's first row, untouched if it has none
 ):
     cdef Py_ssize_t row
+    cdef bint weighted = weights is not None
     with nogil:
         for row in range(codes.shape[0] - 1, -1, -1):
-            totals[codes[row]] += weights[row]
+            totals[codes[row]] += weights[row] if weighted else 1
             first_rows[codes[row]] = row
 
 

@@ -6,7 +6,7 @@ import polars as pl
 import pyarrow as pa
 
 from kmeans_ext._tables import Encoder
-from kmeans_ext._tables.table import Table
+from kmeans_ext._tables.kinds import Coded
 
 FORMS = {
     "dict": lambda columns: columns,
@@ -67,5 +67,7 @@ def rewritten(table, name, write):
 
 def read_columns(encoder, table):
     """Each used column with its numbers, or with positions in its labels and -1 for a blank."""
-    pairs = zip(encoder._layout.columns, encoder._read(Table(table), 1), strict=True)
-    return [(column, values - (values.dtype.kind == "i")) for column, values in pairs]
+    pairs = zip(encoder._layout.columns, encoder._place(table, 1)[1], strict=True)
+    return [
+        (column, values - 1 if isinstance(column, Coded) else values) for column, values in pairs
+    ]

@@ -12,7 +12,9 @@ from ._outliers.thresholds import outlying_rows
 from ._rows import inputs, nearest
 from ._rows.dask import map_rows, whole_rows
 from ._rows.points import Points, Reference
-from ._tables import Encoder, is_table
+from ._tables import Encoder, is_table, unwrap
+from ._tables.frames import Table
+from ._tables.inputs import number_sources
 
 
 class Predictor:
@@ -76,10 +78,12 @@ class Predictor:
 
     def points(self, data: Any, first_row: int = 0) -> Points:
         """New data as points in the units of the centres."""
-        if self.encoder is not None:
+        if self.encoder is not None and self.encoder._takes(data):
             data = self.encoder.transform(data, threads=self.threads)
-        elif type(data) is not np.ndarray and is_table(data):
-            raise TypeError("this model was fitted on points, so pass an array, not a table")
+        else:
+            data = unwrap(data)
+            if type(data) is not np.ndarray and is_table(data):
+                data = self._table_as_array(data)
         points = inputs.as_points(data, None, self.cosine, first_row)
         if points.n_columns != self.centers.shape[1]:
             hint = "; pass one row as [row]" if np.ndim(data) == 1 else ""
@@ -88,6 +92,13 @@ class Predictor:
                 f"but the model was fitted on {self.centers.shape[1]}{hint}"
             )
         return points
+
+    def _table_as_array(self, data: Any) -> Floats:
+        """Only the cosine leaves a table's numbers as they are."""
+        sources = number_sources(Table(data)) if self.cosine else None
+        if sources is None:
+            raise TypeError("this model was fitted on points, so pass an array, not a table")
+        return np.column_stack([source.array() for source in sources])
 
     def _by_rows(
         self, function: Callable[[Points, Reference, int], Any], data: Any, dtype: Any, *width: int

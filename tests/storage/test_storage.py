@@ -152,8 +152,8 @@ def test_foreign_files(path, write):
 
 
 def test_a_newer_file_is_told_before_the_rest_is_read(path):
-    rewrite(path, {"format": 2}, centers=None, sizes=lambda sizes: sizes.astype(object))
-    with pytest.raises(ValueError, match="newer kmeans-ext, in format 2"):
+    rewrite(path, {"format": 3}, centers=None, sizes=lambda sizes: sizes.astype(object))
+    with pytest.raises(ValueError, match="newer kmeans-ext, in format 3"):
         km.load(path)
 
 

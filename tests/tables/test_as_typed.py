@@ -50,8 +50,8 @@ def test_every_blank_is_missing(blank):
 
 
 def test_words_that_can_be_categories_are():
-    assert read(["NA", "EU", "AS", "NA"])[0].labels == ("NA", "EU", "AS")
-    assert read(["none", "mild", "none"])[0].labels == ("none", "mild")
+    assert read(["NA", "EU", "AS", "NA"])[0].vocabulary.labels == ("NA", "EU", "AS")
+    assert read(["none", "mild", "none"])[0].vocabulary.labels == ("none", "mild")
 
 
 @pytest.mark.parametrize(
@@ -112,7 +112,7 @@ def test_numerals(cells, values):
     ],
 )
 def test_codes_with_digits_are_categories(cells):
-    assert read(cells * 3)[0].labels == tuple(cells)
+    assert read(cells * 3)[0].vocabulary.labels == tuple(cells)
 
 
 @pytest.mark.parametrize("odd", ["twelve", "<5", "5k", "12%", "1.2.3", "inf", np.inf, 1e308])
@@ -137,20 +137,6 @@ def test_new_rows_use_the_fitted_decimal_mark():
     assert new_value(["1,000.5", "2.5"]) == 1250
     with pytest.raises(ValueError, match="decimal comma or a thousands comma"):
         new_value([1, 5])
-
-
-@pytest.mark.parametrize(
-    "spelling",
-    [
-        *("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d.%m.%y", "%d-%m-%Y", "%Y/%m/%d", "%m/%Y"),
-        *("%d %B %Y", "%b %d, %Y", "%d-%b-%y", "%b-%y", "%B %Y", "%d%b%Y", "%A, %B %d, %Y"),
-        *("%m/%d/%Y %I:%M %p", "%a, %d %b %Y %H:%M:%S GMT", "%c", "%Y%m%dT%H%M%S"),
-    ],
-)
-def test_other_date_spellings_are_refused(spelling):
-    table = rewritten(TABLE, "joined", lambda day: day.strftime(spelling))
-    with pytest.raises(ValueError, match=r"column 'joined'.*not an ISO date"):
-        encode(table)
 
 
 def test_long_columns_of_distinct_dates_or_numbers_are_no_identifiers():

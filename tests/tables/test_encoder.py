@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kmeans_ext._tables import Encoder, fitting, reading, selection
+from kmeans_ext._tables import Encoder, fitting
 from table_samples import assert_same_geometry, customers, encode, gaps, read_columns, rewritten
 
 TABLE, GROUPS = customers()
@@ -56,7 +56,7 @@ def test_new_rows_are_matched_by_name():
 
 
 def test_an_unseen_category_is_a_blank():
-    unseen, blank = ({**TABLE, "city": [city] * 120} for city in ("Lima", None))
+    unseen, blank = ({**TABLE, "city": [city] * 9 + TABLE["city"][9:]} for city in ("Lima", None))
     np.testing.assert_array_equal(FITTED.transform(unseen), FITTED.transform(blank))
 
 
@@ -196,11 +196,12 @@ def test_bad_weights(weights):
 def test_read_gives_the_users_own_values():
     read = {column.name: (column, values) for column, values in read_columns(FITTED, TABLE)}
     city, codes = read["city"]
-    assert [city.labels[code] if code >= 0 else None for code in codes] == TABLE["city"]
+    assert [city.vocabulary.labels[code] if code >= 0 else None for code in codes] == TABLE["city"]
     np.testing.assert_array_equal(read["spend"][1], np.array(TABLE["spend"], float))
     for name in ("joined", "stay"):
         column, values = read[name]
-        assert list(map(column.format, values)) == [str(cell or "blank") for cell in TABLE[name]]
+        filled = values[~np.isnan(values)]
+        assert list(map(column.format, filled)) == [str(cell) for cell in TABLE[name] if cell]
     shown = [read["spend"][0].format(value) for value in (0.123456, 1999.2, 1234567.8)]
     assert shown == ["0.1235", "1999", "1,234,568"]
 
@@ -209,7 +210,8 @@ def test_a_pickle_works_and_holds_no_rows():
     saved = pickle.dumps(FITTED)
     np.testing.assert_array_equal(pickle.loads(saved).transform(TABLE), POINTS)
     assert b"C000" not in saved
-    assert len(pickle.dumps(Encoder().fit(customers(3000)[0]))) < 1.2 * len(saved)
+    short, long = (len(pickle.dumps(Encoder().fit(customers(n)[0]))) for n in (500, 5000))
+    assert long < 1.05 * short
 
 
 def long_table(n_rows, n_shops):
@@ -251,11 +253,9 @@ def test_many_categories_take_linear_memory_and_stay_apart():
 
 
 def test_limits_are_refused(monkeypatch):
-    with pytest.raises(ValueError, match="4,097 columns; the limit is 4,096"):
-        encode(np.zeros((2, selection.MAX_COLUMNS + 1)))
     with pytest.raises(ValueError, match="rows; the limit is"):
         encode({"x": np.broadcast_to(0.0, 2**31)})
-    monkeypatch.setattr(reading, "MAX_CATEGORIES", 2)
+    monkeypatch.setattr("kmeans_ext._tables.cells.MAX_CATEGORIES", 2)
     with pytest.raises(ValueError, match="column 'city' has 3 categories; the limit is 2"):
         encode({"city": ["a", "b", "c"]})
 

@@ -16,7 +16,7 @@ from table_samples import encode, gaps
 
 def coded(codes, weights):
     counts = np.bincount(codes, weights)[1:]
-    return solve.Coded(codes.astype(np.int32), counts / counts.sum())
+    return solve.Categories(codes.astype(np.int32), counts / counts.sum())
 
 
 def written_out(sketch):

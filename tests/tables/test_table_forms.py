@@ -62,6 +62,7 @@ COUNTS = [2, 1, None, 7, 1, 2, 1]
 MOMENTS = [None if n is None else datetime(2024, 3, 30, 1) + timedelta(hours=9 * n) for n in COUNTS]
 AWARE = [moment and moment.replace(tzinfo=UTC) for moment in MOMENTS]
 SPANS = [n and timedelta(hours=n) for n in COUNTS]
+TIMES = [n and time(n) for n in COUNTS]
 DECIMALS = [n and Decimal(n) for n in COUNTS]
 
 
@@ -99,8 +100,9 @@ DECIMALS = [n and Decimal(n) for n in COUNTS]
         (MOMENTS, pl.Series(AWARE).dt.convert_time_zone("Asia/Tokyo").dt.cast_time_unit("ms")),
         (MOMENTS, pa.array(AWARE, pa.timestamp("s", "America/Lima"))),
         (SPANS, np.array(SPANS, "m8[m]")),
-        (SPANS, pl.Series([n and time(n) for n in COUNTS])),
-        (SPANS, pa.array([n and time(n) for n in COUNTS])),
+        (TIMES, pl.Series(TIMES)),
+        (TIMES, pa.array(TIMES)),
+        (TIMES, pd.Series(TIMES)),
     ],
 )
 def test_dtypes(plain, column):
@@ -137,7 +139,7 @@ def test_a_category_first_met_late_in_a_polars_column():
 
 
 @pytest.mark.parametrize("form", ["dict", "pandas", "polars", "arrow"])
-@pytest.mark.parametrize("cell", [[1, 2], (1, 2), {"a": 1}])
+@pytest.mark.parametrize("cell", [[["a"], ["b"]], [{"a": 1}], {"a": 1}])
 def test_a_nested_column_is_named_unless_ignored(form, cell):
     table = FORMS[form]({"x": [1.5, 2.5], "tags": [cell, cell]})
     with pytest.raises(TypeError, match="'tags' is nested"):

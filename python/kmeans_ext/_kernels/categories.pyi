@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 def tally(
     codes: NDArray[np.int32],
-    weights: NDArray[np.float64],
+    weights: NDArray[np.float64] | None,
     totals: NDArray[np.float64],
     first_rows: NDArray[np.int64],
 ) -> None: ...

@@ -4,17 +4,15 @@ import html
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from unicodedata import combining, east_asian_width
 
 from .._base import checks
-from .._base.arrays import Floats
 from .._base.text import one_line
 from .._base.threads import thread_count
 from .._predictor import Predictor
-from .._tables import Encoder
-from .._tables.table import Table
+from .._tables.kinds import Reading
+from .._tables.text.grid import aligned, percent
 from .sample import label_and_sample
-from .traits import Cells, Trait, find_traits
+from .traits import Trait, find_traits
 from .why_this_k import why_this_k
 
 # Shares from this many rows are right to about a point.
@@ -99,7 +97,7 @@ class Summary:
         >>> km.cluster(pets, 2).summary(pets).to_frame()["value"].tolist()
         ['cat', 'dog']
         """
-        import narwhals as nw
+        import narwhals.stable.v2 as nw
 
         total, nothing = sum(self.sizes), (None,) * len(Trait._fields)
         rows = []
@@ -117,13 +115,13 @@ class Summary:
     def _lines(self, n_clusters: int) -> Iterator[tuple[str, ...]]:
         total = sum(self.sizes)
         for cluster, size in enumerate(self.sizes[:n_clusters]):
-            lead = (str(cluster), f"{size:,}", _percent(size / total))
+            lead = (str(cluster), f"{size:,}", percent(size / total))
             if not self.traits[cluster]:
                 remark = {0: "no rows", total: "every row"}.get(size, "nothing stands out")
                 yield (*lead, "", remark, "", "")
             for trait in self.traits[cluster]:
                 words = one_line(trait.column), one_line(trait.value, LONGEST_VALUE)
-                yield (*lead, *words, _percent(trait.inside), _percent(trait.elsewhere))
+                yield (*lead, *words, percent(trait.inside), percent(trait.elsewhere))
                 lead = ("", "", "")
 
     def _notes(self, n_clusters: int) -> tuple[str, ...]:
@@ -134,13 +132,7 @@ class Summary:
 
     def _as_text(self, n_clusters: int) -> str:
         lines = [HEADINGS, *self._lines(n_clusters)]
-        widths = [max(map(_width, cells)) for cells in zip(*lines, strict=True)]
-
-        def padded(heading: str, cell: str, width: int) -> str:
-            gap = " " * (width - _width(cell))
-            return cell + gap if heading in LEFT_ALIGNED else gap + cell
-
-        table = ["  ".join(map(padded, HEADINGS, cells, widths)).rstrip() for cells in lines]
+        table = aligned(lines, LEFT_ALIGNED)
         return "\n".join([self._title(), "", *table, "", *self._notes(n_clusters)])
 
 
@@ -154,11 +146,12 @@ def summarize_clusters(
     converged: bool,
 ) -> Summary:
     top, column_names = checks.as_count(top, "top"), _column_names(predictor, names)
-    table = None
-    if predictor.encoder:
-        data, table = _read_once(predictor.encoder, data, thread_count(predictor.threads))
+    table, encoder = None, predictor.encoder
+    if encoder and encoder._takes(data):
+        data, values = encoder._place(data, thread_count(predictor.threads))
+        table = list(map(Reading, encoder._layout.columns, values))
     sample = label_and_sample(predictor.of_points(), data, SAMPLE_ROWS)
-    left_out = predictor.encoder.left_out if predictor.encoder else {}
+    left_out = encoder.left_out if encoder else {}
     notes = [why_this_k(predictor.k, k_scores)]
     if left_out:
         listed = [f"{one_line(name)} ({one_line(why)})" for name, why in left_out.items()]
@@ -175,17 +168,10 @@ def summarize_clusters(
     return Summary(tuple(sample.sizes.tolist()), tuple(traits), left_out, tuple(notes))
 
 
-def _read_once(encoder: Encoder, data: Any, threads: int) -> tuple[Floats, list[Cells]]:
-    """The points and their cells. A lazy frame that is read twice may change its row order."""
-    table, layout = Table(data), encoder._fitted_layout()
-    cells = encoder._read(table, threads)
-    return layout.write(cells, table.n_rows, threads), list(zip(layout.columns, cells, strict=True))
-
-
 def _column_names(predictor: Predictor, names: Iterable[Hashable] | None) -> Sequence[Hashable]:
     n_columns = predictor.centers.shape[1]
     if names is None:
-        return range(n_columns)
+        return list(predictor.encoder.spans) if predictor.encoder else range(n_columns)
     if predictor.encoder is not None:
         raise ValueError("names is for points; a table's columns have their own")
     listed = [names] if isinstance(names, str) else list(names)
@@ -196,16 +182,3 @@ def _column_names(predictor: Predictor, names: Iterable[Hashable] | None) -> Seq
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _percent(share: float) -> str:
-    """Rounded, but never to none or all."""
-    share = round(share, 12)
-    return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
-def _width(text: str) -> int:
-    """Terminal cells: East Asian letters take two, and combining accents none."""
-    if text.isascii():
-        return len(text)
-    return sum(2 if east_asian_width(c) in "WF" else not combining(c) for c in text)

@@ -4,7 +4,6 @@ A trait is a condition on one column. Its strength is the share of the cluster's
 it, less the share of all other rows that do, so traits of every kind of column compare.
 """
 
-import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,9 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.arrays import Float64s, Int64s
-from .._tables import CategoryColumn, NumberColumn
-from .._tables.columns import Column
-from .._tables.reading import Spelling
+from .._tables.kinds import Coded, Column, Line, Number, Reading, Values
 from .sample import Labelled
 
 # A range leaves out this share of the cluster's values at each end.
@@ -25,9 +22,6 @@ WEAKEST = 0.05
 REMOTENESS_BONUS = 0.02
 # A trait names this many categories at most, each at least this share as strong as the first.
 MOST_CATEGORIES, LESSER_CATEGORY = 3, 0.3
-
-# A table's column with its numbers (NaN for a blank) or its codes (0 for a blank).
-Cells = tuple[Column, NDArray[Any]]
 
 
 class Trait(NamedTuple):
@@ -41,6 +35,7 @@ class Trait(NamedTuple):
     """
 
     column: Hashable
+    """Its name; for a place, the names of the latitude and the longitude."""
     value: str
     """The condition in the user's units and category names."""
     inside: float
@@ -48,7 +43,7 @@ class Trait(NamedTuple):
     elsewhere: float
     """The share of all other rows that meet it."""
     low: float | None = None
-    """With `median` and `high`, a range of numbers; dates and durations are in seconds."""
+    """With `median` and `high`, a range; dates, durations and times of day are in seconds."""
     median: float | None = None
     high: float | None = None
 
@@ -87,7 +82,7 @@ class Groups:
 
 
 def find_traits(
-    sample: Labelled, table: Sequence[Cells] | None, names: Sequence[Hashable], top: int
+    sample: Labelled, table: Sequence[Reading] | None, names: Sequence[Hashable], top: int
 ) -> list[tuple[Trait, ...]]:
     """Each cluster's strongest traits. `table` holds all rows, or is None for points."""
     traits: list[tuple[Trait, ...]] = [()] * len(sample.sizes)
@@ -107,17 +102,39 @@ def find_traits(
     return traits
 
 
-def _in_table(groups: Groups, table: Sequence[Cells], rows: Int64s) -> Iterator[Finding]:
+def _in_table(groups: Groups, table: Sequence[Reading], rows: Int64s) -> Iterator[Finding]:
     for column, cells in table:
         values = cells[rows]
-        if isinstance(column, CategoryColumn):
+        if isinstance(column, Coded):
             yield _categories(groups, column, values)
             continue
-        blank = np.isnan(values)
+        blank = column.blank(values)
         if not blank.all():
-            yield _range(groups, column, values)
+            yield (
+                _range(groups, column, values)
+                if isinstance(column, Line)
+                else _conditions(groups, column, values, rows)
+            )
         if blank.any():
             yield _blanks(groups, column.name, blank)
+
+
+def _conditions(groups: Groups, column: Column, values: Values, rows: Int64s) -> Finding:
+    """For a kind that describes its own values."""
+    traits = []
+    for group, own in enumerate(groups.slices):
+        condition = column.condition(values, own, rows)
+        if condition is None:
+            traits.append(Trait(column.name, "", 0, 0))
+            continue
+        inside = float(condition.met[own].mean())
+        others = float(groups.elsewhere(inside, groups.weights[condition.met].sum(), group))
+        traits.append(Trait(column.name, condition.words, inside, others, *condition.ends))
+    return _finding_of(traits)
+
+
+def _finding_of(traits: list[Trait]) -> Finding:
+    return Finding(np.array([t.inside - t.elsewhere for t in traits]), traits.__getitem__)
 
 
 def _in_points(
@@ -131,11 +148,10 @@ def _in_points(
         columns = columns[filled]
         values = values[:, columns].toarray()
     for at, column in enumerate(columns.tolist()):
-        plain = NumberColumn(names[column], Spelling("number"), None, weight=1, blank=0)
-        yield _range(groups, plain, values[groups.order, at])
+        yield _range(groups, Number((names[column],)), values[groups.order, at])
 
 
-def _range(groups: Groups, column: NumberColumn, values: Float64s) -> Finding:
+def _range(groups: Groups, column: Line, values: Float64s) -> Finding:
     """The range of most of each cluster's values. It sorts `values` within each group."""
     for rows in groups.slices:
         values[rows].sort()  # blanks go last
@@ -164,19 +180,10 @@ def _range(groups: Groups, column: NumberColumn, values: Float64s) -> Finding:
 
     def describe(group: int) -> Trait:
         ends = float(low[group]), float(median[group]), float(high[group])
-        words = _range_in_words(column, *ends)
+        words = column.format_range(*ends)
         return Trait(column.name, words, float(inside[group]), float(others[group]), *ends)
 
     return Finding(strengths, describe)
-
-
-def _range_in_words(column: NumberColumn, low: float, median: float, high: float) -> str:
-    if low == high:
-        return column.format(low, digits=7)
-    # Far from the origin, the ends differ only in late digits.
-    digits = 3 + max(0, int(math.log10(max(abs(low), abs(high)) / (high - low))))
-    first, middle, last = (column.format(value, digits) for value in (low, median, high))
-    return f"{first} to {last}, median {middle}"
 
 
 def _blanks(groups: Groups, name: Hashable, blank: NDArray[np.bool_]) -> Finding:
@@ -204,16 +211,16 @@ def _leaders(groups: Groups, group: int, held: Any, totals: Any, count: int) -> 
     return Leaders(codes[best], inside[best], others[best])
 
 
-def _categories(groups: Groups, column: CategoryColumn, codes: NDArray[Any]) -> Finding:
+def _categories(groups: Groups, column: Coded, codes: NDArray[Any]) -> Finding:
     totals = np.bincount(codes, groups.weights)
     traits = []
     for group, rows in enumerate(groups.slices):
         found, inside, others = _leaders(groups, group, codes[rows], totals, MOST_CATEGORIES)
         named = inside - others >= LESSER_CATEGORY * (inside[0] - others[0])
-        words = " or ".join(str(column.labels[c - 1]) if c else "(blank)" for c in found[named])
+        words = " or ".join(column.format(c) if c else "(blank)" for c in found[named])
         shares = (min(1.0, float(share[named].sum())) for share in (inside, others))
         traits.append(Trait(column.name, words, next(shares), next(shares)))
-    return Finding(np.array([t.inside - t.elsewhere for t in traits]), traits.__getitem__)
+    return _finding_of(traits)
 
 
 def _entries(

@@ -9,15 +9,16 @@ from typing import BinaryIO
 import numpy as np
 
 from .._base import checks
+from .._tables.state import FORMAT
 from .archive import Archive, opens_with, write_arrays
-from .record import FORMAT, Record, from_state, to_state
+from .record import Record, from_state, to_state
 
 # The first member. Its name marks the file as ours, and it holds the JSON header.
 HEADER = "kmeans_ext"
 
 
 def write_file(record: Record, path: str | os.PathLike[str]) -> None:
-    header, arrays = to_state(record)
+    header, arrays = to_state(record, as_json=True)
     write_arrays(path, {HEADER: np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays})
 
 

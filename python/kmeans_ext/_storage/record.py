@@ -15,9 +15,8 @@ from .._predictor import Predictor
 from .._rows import inputs
 from .._rows.points import Points
 from .._tables import Encoder
-from .._tables.state import Arrays
+from .._tables.state import FORMAT, Arrays
 
-FORMAT = 1
 ENCODER_PREFIX = "encoder_"
 # Far more than rounding a unit vector to float32 can change its length.
 UNIT_SLACK = 1e-4
@@ -44,9 +43,14 @@ class Record(NamedTuple):
         )
 
 
-def to_state(record: Record) -> tuple[dict[str, Any], Arrays]:
+def to_state(record: Record, as_json: bool = False) -> tuple[dict[str, Any], Arrays]:
+    """Unless it is to be JSON, the header keeps column names of any type, as a pickle can."""
     predictor, scores = record.predictor, record.k_scores
-    encoder, tables = predictor.encoder.to_state() if predictor.encoder else (None, {})
+    encoder, tables = None, Arrays()
+    if predictor.encoder:
+        encoder, tables = (
+            predictor.encoder.to_state() if as_json else predictor.encoder._plain_state()
+        )
     header = {
         "format": FORMAT,
         "metric": "cosine" if predictor.cosine else "euclidean",

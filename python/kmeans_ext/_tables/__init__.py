@@ -1,22 +1,13 @@
 """Tables as points.
 
-A table is opened (`table`) as sources of cells (`sources`, `frames`), which are read as numbers
-or categories (`reading`, with `cells`, `numerals` and `times` for single cells). `selection`
-picks the columns, `fitting` places them (`curves`, `moments`, `solve`), and `points` writes the
-rows.
+`frames` opens any table as sources of `cells`, and `text` parses single ones. `reading` gives each
+column one of the `kinds`, and `selection` picks the columns. `fitting` scales them, weighs them by
+their `relations`, has categories placed by `solve`, and finds the prototypes for `blanks`. `points`
+writes the rows, and `state` is the saved form.
 """
 
-from .columns import CategoryColumn, NumberColumn
 from .encoded import ColumnView, Encoded, encode
 from .encoder import Encoder
-from .table import is_table
+from .inputs import is_table, unwrap
 
-__all__ = [
-    "CategoryColumn",
-    "ColumnView",
-    "Encoded",
-    "Encoder",
-    "NumberColumn",
-    "encode",
-    "is_table",
-]
+__all__ = ["ColumnView", "Encoded", "Encoder", "encode", "is_table", "unwrap"]

@@ -26,14 +26,20 @@ def principal_coordinates(table: Float64s, shares: Float64s) -> Float64s:
     return turned * np.where(turned[0] < 0, -1, 1)
 
 
-def leading_coordinates(table: Float64s, shares: Float64s, start: Float64s) -> Float64s:
-    """The rows on about their best axes, as many as `start` has, in time linear in the table."""
-    if table.shape[1] > start.shape[1]:
+def leading_directions(table: Float64s, shares: Float64s, start: Float64s) -> Float64s:
+    """About the best axes, at most as many as `start` has, in time linear in the table's size."""
+    if table.shape[1] <= start.shape[1]:
+        axes = np.eye(table.shape[1])
+    else:
         axes = leading_axes(
             lambda axes: covariances(table, project(table, axes), shares), start, POWER_ROUNDS
         )
-        table = project(table, axes)
-    return principal_coordinates(table, shares)
+    projected = project(table, axes)
+    return project(axes, _eigen(covariances(projected, projected, shares))[1])
+
+
+def random_directions(n_axes: int, count: int) -> Float64s:
+    return np.random.default_rng(0).standard_normal((n_axes, count))
 
 
 def _eigen(gram: Float64s) -> tuple[Float64s, Float64s]:

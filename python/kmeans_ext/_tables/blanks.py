@@ -93,7 +93,7 @@ def fit_prototypes(points: Floats, weights: Float64s, scale: Float64s) -> Protot
     )
     splitter.regroup(labels, count)
 
-    sizes = np.bincount(labels, weights, count)
+    sizes = np.bincount(labels, weights, count).astype(np.float64)
     kept = np.flatnonzero(sizes >= LEAST_ROWS)
     if not len(kept):
         return Prototypes.at(origin)

@@ -1,79 +1,76 @@
-"""A fitted column: how it reads new cells, and where it puts them."""
+"""What 0.1.0 saved and pickled, as today's state.
 
-from collections.abc import Hashable
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeAlias
+Its pickles name these classes, `Spelling` in `reading`, and `Curve`, `Layout` and `Options`. All
+are read only for their attributes.
+"""
+
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .cells import Label, category_key
 from .curves import Curve
-from .reading import CategoryKind, Spelling, read_codes, read_numbers
-from .sources import Codes, Floats, NumberKind, Source
-from .times import format_date, format_duration
+from .kinds.saved import Saved
+from .text.dates import FIRST_YEAR
+
+CategoryColumn = NumberColumn = SimpleNamespace
+
+# With these, a column reads cells as 0.1.0 did: case never matters, and no category is too new.
+_LATER_FIELDS = {
+    **{"keep_case": False, "novelty": 1.0, "short_form": "hours"},
+    **{"order": None, "first_year": FIRST_YEAR, "pattern": None},
+}
+_KINDS = ("number", "date", "duration", "category", "ordered", "bool")
 
 
-@dataclass(frozen=True)
-class NumberColumn:
-    """Numbers, dates or durations on one axis, along a curve or as they are.
-
-    Its values are floats in the user's units (seconds for dates and durations), NaN for a blank.
-    """
-
-    name: Hashable
-    spelling: Spelling
-    curve: Curve | None
-    weight: float
-    blank: float  # where a blank goes
-
-    @property
-    def kind(self) -> NumberKind:
-        return self.spelling.kind
-
-    @property
-    def width(self) -> int:
-        return 1
-
-    def read(self, source: Source) -> Floats:
-        return read_numbers(source, self.spelling)
-
-    def place(self, values: Floats) -> Floats:
-        return (self.curve(values) if self.curve else values) * self.weight
-
-    def format(self, value: float, digits: int = 4) -> str:
-        """A value as people write it; a number keeps its whole part and `digits` digits."""
-        if np.isnan(value):
-            return "blank"
-        if self.kind != "number":
-            return format_date(value) if self.kind == "date" else format_duration(value)
-        if 10 ** (digits - 1) <= abs(value) < 1e15:
-            text = f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.0f}"  # 1999, not 1,999
+def from_first_pickle(attributes: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """An encoder's attributes as format 1."""
+    options, layout = attributes["_options"], attributes["_layout"]
+    entries, arrays = [], {}
+    for at, column in enumerate(layout.columns if layout else ()):
+        if hasattr(column, "labels"):
+            entries.append(vars(column) | {"labels": list(column.labels)})
+            arrays[f"coordinates_{at}"] = column.coordinates
         else:
-            text = f"{value:.{digits}g}"
-        return f"{text} {self.spelling.unit}".strip()
+            curve = column.curve and list(column.curve)
+            entries.append(vars(column) | vars(column.spelling) | {"curve": curve})
+    return {
+        "categorical": list(options.categorical),
+        "ignore": list(options.ignore),
+        "scale": options.scale,
+        "dims": options.dims,
+        "column_weights": list(options.column_weights.items()),
+        "columns": entries if layout else None,
+        "left_out": list(attributes["_left_out"].items()),
+    }, arrays
 
 
-@dataclass(frozen=True, eq=False)
-class CategoryColumn:
-    """Categories with solved coordinates. Code c is labels[c - 1]; 0 is blank or unseen."""
-
-    name: Hashable
-    kind: CategoryKind
-    labels: tuple[Label, ...]
-    coordinates: NDArray[np.float32]  # codes × axes
-
-    @property
-    def width(self) -> int:
-        return int(self.coordinates.shape[1])
-
-    @cached_property
-    def _code_of(self) -> dict[str, int]:
-        return {category_key(label): code for code, label in enumerate(self.labels, 1)}
-
-    def read(self, source: Source) -> Codes:
-        return read_codes(source, self._code_of)
-
-
-Column: TypeAlias = NumberColumn | CategoryColumn
+def from_format_1(
+    meta: Mapping[str, Any], arrays: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """As format 2. Each column had one place for its blanks, which is one prototype."""
+    meta = {**meta, "kinds": [], "array_dtype": None, "findings": False, "reach": 1.0}
+    if meta["columns"] is None:
+        return meta, {}
+    entries, blanks = [], []
+    for at, entry in enumerate(Saved("it", meta).typed("columns", list)):
+        entry = {**entry, **_LATER_FIELDS, "names": [entry["name"]]}
+        saved = Saved(
+            f"column {entry['name']!r}", {**entry, "coordinates": arrays.get(f"coordinates_{at}")}
+        )
+        if saved.choice("kind", _KINDS) in _KINDS[3:]:
+            blanks += saved.array("coordinates", np.float32, None, None)[0].tolist()
+        else:
+            blanks.append(saved.number("blank"))
+            if saved.has("curve"):
+                entry["curve"] = dict(zip(Curve._fields, saved.typed("curve", list), strict=True))
+        entries.append(entry)
+    origin = np.array(blanks or [0.0])
+    return meta | {"columns": entries}, {
+        **arrays,
+        "prototype_origin": origin,
+        "prototype_scale": np.ones(len(origin)),
+        "prototype_means": np.zeros((1, len(origin)), np.float32),
+        "prototype_sizes": np.ones(1),
+    }

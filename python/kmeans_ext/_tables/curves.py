@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .sources import Floats
+from .._base.arrays import Float64s
 
 # A curve's shape comes from this many quantiles.
 N_QUANTILES = 256
@@ -35,7 +35,7 @@ class Curve(NamedTuple):
     mean: float = 0.0
     gain: float = 1.0
 
-    def __call__(self, values: Floats) -> Floats:
+    def __call__(self, values: Float64s) -> Float64s:
         """Blanks stay NaN."""
         bent = np.empty(len(values))
         for start in range(0, len(values), CACHED_VALUES):
@@ -49,7 +49,7 @@ class Curve(NamedTuple):
         return bent
 
 
-def fit_curve(values: Floats, weights: Floats) -> tuple[Curve, float]:
+def fit_curve(values: Float64s, weights: Float64s) -> tuple[Curve, float]:
     """The curve that gives values mean 0 and variance 1, and how clearly (0 to 1) they group.
 
     The values have no blanks and are not all equal. If most are, the variance is that of a
@@ -68,21 +68,21 @@ def fit_curve(values: Floats, weights: Floats) -> tuple[Curve, float]:
     return curve, _grouping(quantiles, curve, float(weights.sum()))
 
 
-def weighted_mean(values: Floats, weights: Floats) -> float:
+def weighted_mean(values: Float64s, weights: Float64s) -> float:
     return float(np.einsum("i,i", values, weights) / weights.sum())
 
 
-def find_quantiles(values: Floats, weights: Floats) -> Floats:
+def find_quantiles(values: Float64s, weights: Float64s) -> Float64s:
     shares = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
     if weights.min() == weights.max():
         return np.sort(values).take((shares * len(values)).astype(np.intp))
     order = np.argsort(values)
     below = np.cumsum(weights[order])
-    quantiles: Floats = values[order[np.searchsorted(below, shares * below[-1], side="right")]]
+    quantiles: Float64s = values[order[np.searchsorted(below, shares * below[-1], side="right")]]
     return quantiles
 
 
-def _shape(quantiles: Floats, values: Floats) -> Curve:
+def _shape(quantiles: Float64s, values: Float64s) -> Curve:
     """Bend both tails alike, unless bending from one end makes the values clearly more Gaussian."""
     median = float(quantiles[N_QUANTILES // 2 - 1] / 2 + quantiles[N_QUANTILES // 2] / 2)
     deviations = np.abs(quantiles - median)
@@ -100,13 +100,13 @@ def _shape(quantiles: Floats, values: Floats) -> Curve:
     return best if clearly else even
 
 
-def _gaussian_fit(curve: Curve, values: Floats) -> float:
+def _gaussian_fit(curve: Curve, values: Float64s) -> float:
     """The log-likelihood a value, but for a constant, if the bent values are Gaussian."""
     log_slope = -np.log(np.hypot(values - curve.origin, curve.spread)).mean()
     return float(log_slope - np.log(curve(values).std()))
 
 
-def _grouping(quantiles: Floats, curve: Curve, n_rows: float) -> float:
+def _grouping(quantiles: Float64s, curve: Curve, n_rows: float) -> float:
     """How deep the deepest valley between two crowded stretches of scaled values is, 0 to 1."""
     # Windows of √n rows, or of a 32nd of them.
     span = int(np.ceil(N_QUANTILES * max(n_rows**-0.5, 1 / 32)))
@@ -122,11 +122,11 @@ def _grouping(quantiles: Floats, curve: Curve, n_rows: float) -> float:
     return float(np.clip(np.log(max(ratio, 1)) - chance - MIN_VALLEY, 0, 1))
 
 
-def _unrounded(quantiles: Floats) -> Floats:
+def _unrounded(quantiles: Float64s) -> Float64s:
     """Equal values spread over the step to their nearer neighbour, since rounding is no valley."""
     distinct, firsts, counts = np.unique(quantiles, return_index=True, return_counts=True)
     gaps = np.diff(distinct)
     steps = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1]))
     within = (np.arange(len(quantiles)) - firsts.repeat(counts) + 0.5) / counts.repeat(counts)
-    spread: Floats = quantiles + (within - 0.5) * steps.repeat(counts)
+    spread: Float64s = quantiles + (within - 0.5) * steps.repeat(counts)
     return spread

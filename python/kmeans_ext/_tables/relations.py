@@ -7,7 +7,7 @@ import numpy as np
 from .._base.arrays import Float64s, Int64s
 from .._kernels.relations import Comparer
 from .axes import NEGLIGIBLE
-from .sketches import Sketches
+from .sketches import Sketch, Sketches
 
 # A column is compared with this many on either side, so the work grows with the table's size.
 REACH = 256
@@ -44,9 +44,11 @@ class Relations(NamedTuple):
 
 
 def find_relations(
-    sketches: Sketches, groupings: Float64s, vouched: list[bool], threads: int
+    sketches: Sketches, groupings: Float64s, cohesions: Float64s, vouched: list[bool], threads: int
 ) -> Relations:
-    """A grouping says how clearly a column has groups of its own. The user vouches for some."""
+    """A grouping says how clearly a column has groups of its own, and a cohesion is the evidence
+    that its own parts are related. The user vouches for some columns.
+    """
     n_columns = len(groupings)
     reach = min(n_columns - 1, REACH)
     evidence, squares, dependence, overlaps = compare(sketches, reach, threads)
@@ -65,7 +67,7 @@ def find_relations(
     )
 
     luck = np.log(max(min(n_columns - 1, 2 * reach), 1))
-    relevance = _relevance(evidence.max(axis=1) - luck, groupings, filled)
+    relevance = _relevance(np.maximum(evidence.max(axis=1) - luck, cohesions), groupings, filled)
     relevance[vouched] = 1
     votes = relevance / (1 + (likeness**VOTE_POWER * overlaps).sum(axis=1))
     gains = explained * (votes * norms)[others]
@@ -73,6 +75,10 @@ def find_relations(
     best = np.arange(n_columns)[:, None], order[:, : min(n_columns - 1, MAX_PARTNERS)]
     partner_votes = (votes[others] * overlaps)[best]
     return Relations(relevance, votes, others[best], partner_votes, gains[best].sum(axis=1))
+
+
+def evidence_between(first: Sketch, second: Sketch, weights: Float64s) -> float:
+    return float(compare(Sketches.of([first, second], weights), 1, 1)[0, 0, 2])
 
 
 def compare(sketches: Sketches, reach: int, threads: int) -> Float64s:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Float64s, Int32s
 from .._kernels.categories import indicator_lengths
+from .._kernels.prototypes import Splitter
 from .curves import N_QUANTILES, find_quantiles
 from .samples import sample_rows
 
@@ -58,17 +59,26 @@ def sketch_categories(codes: Int32s, shares: Float64s) -> Sketch:
     if len(shares) > MAX_BINS:
         extra = len(shares) - MAX_BINS
         bin_of[MAX_BINS + 1 :] = np.random.default_rng(0).integers(1, MAX_BINS + 1, extra)
-        shares = np.bincount(bin_of[1:] - 1, shares)
+        shares = np.bincount(bin_of[1:] - 1, shares).astype(np.float64)
     return Sketch(bin_of.take(codes), indicator_lengths(shares))
 
 
-def sketch_line(values: Float64s, weights: Float64s) -> Sketch:
-    """Bins of about equal weight along one axis. Equal values share a bin."""
-    filled = ~np.isnan(values)
-    bins = np.zeros(len(values), np.uint8)
-    values, weights = values[filled], weights[filled]
-    if not len(values):
+def sketch_points(points: Float64s, weights: Float64s) -> Sketch:
+    """Of points with at most MAX_AXES axes, and NaN for a blank."""
+    filled = ~np.isnan(points[:, 0])
+    bins = np.zeros(len(points), np.uint8)
+    if not filled.any():
         return Sketch(bins, np.zeros((1, 1)))
+    if not filled.all():
+        points, weights = points[filled], weights[filled]
+    one_axis = points.shape[1] == 1
+    labels = _line_bins(points[:, 0], weights) if one_axis else _space_bins(points, weights)
+    bins[filled] = labels + 1
+    return Sketch(bins, _positions(labels, points, weights))
+
+
+def _line_bins(values: Float64s, weights: Float64s) -> NDArray[np.integer]:
+    """Bins of about equal weight. Equal values share one."""
     # The ends are there for a value so rare that no quantile has it.
     marks = np.concatenate([[values.min()], find_quantiles(values, weights), [values.max()]])
     distinct, counts = np.unique(marks, return_counts=True)
@@ -76,9 +86,14 @@ def sketch_line(values: Float64s, weights: Float64s) -> Sketch:
     if len(distinct) > n_bins:
         ranks = (counts.cumsum() - counts / 2) * n_bins // (N_QUANTILES + 2)
         edges = edges[ranks[1:] > ranks[:-1]]
-    own = (values > edges[:, None]).sum(axis=0, dtype=np.uint8)
-    bins[filled] = own + 1
-    return Sketch(bins, _positions(own, values[:, None], weights))
+    labels: NDArray[np.uint8] = (values > edges[:, None]).sum(axis=0, dtype=np.uint8)
+    return labels
+
+
+def _space_bins(points: Float64s, weights: Float64s) -> NDArray[np.integer]:
+    labels = np.empty(len(points), np.int32)
+    Splitter(points, weights, np.zeros((_bin_count(weights), points.shape[1]))).split(labels)
+    return labels
 
 
 def _bin_count(weights: Float64s) -> int:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.arrays import Float64s, Int32s
+from .._base.arrays import Float64s, Int32s, Int64s
 from .._kernels import categories as kernel
-from .axes import leading_coordinates, principal_coordinates
+from .axes import leading_directions, principal_coordinates, random_directions
 from .relations import THREADED_CELLS, Relations
 from .sketches import MAX_BINS, Sketches
 
@@ -38,7 +38,7 @@ FEWEST_ROWS = 2048
 ROWS_PER_CATEGORY = 64
 
 
-class Coded(NamedTuple):
+class Categories(NamedTuple):
     """A column of categories on the sketches' rows."""
 
     codes: Int32s
@@ -48,7 +48,7 @@ class Coded(NamedTuple):
 def solve(
     sketches: Sketches,
     relations: Relations,
-    coded: Mapping[int, Coded],
+    coded: Mapping[int, Categories],
     groupings: Float64s,
     threads: int,
 ) -> tuple[dict[int, Float64s], Float64s]:
@@ -60,7 +60,7 @@ def solve(
         many = ROWS_PER_CATEGORY * len(shares) > size
         solved[column] = solved_coordinates(
             sketches if many else sample,
-            Coded(codes if many else codes[rows], shares),
+            Categories(codes if many else codes[rows], shares),
             relations.partners[column],
             relations.partner_votes[column],
             threads,
@@ -78,7 +78,7 @@ def solve(
 
 
 def solved_coordinates(
-    sketches: Sketches, column: Coded, partners: np.ndarray, votes: Float64s, threads: int
+    sketches: Sketches, column: Categories, partners: Int64s, votes: Float64s, threads: int
 ) -> Float64s:
     """Categories × axes, whose distances are those between the shrunken means on the partners."""
     codes, shares = column
@@ -88,8 +88,8 @@ def solved_coordinates(
     own = shares[:n_solved]
     if len(shares) > MAX_EXACT_CATEGORIES:
         # Starting from the categories' side keeps the order of the columns out of the result.
-        mixtures = np.random.default_rng(0).standard_normal((n_solved, SOLVED_AXES))
-        means = leading_coordinates(means, own, kernel.covariances(means, mixtures, own))
+        start = kernel.covariances(means, random_directions(n_solved, SOLVED_AXES), own)
+        means = kernel.project(means, leading_directions(means, own, start))
     else:
         means = principal_coordinates(means, own)
     solved = np.zeros((len(shares), means.shape[1]))
@@ -104,7 +104,7 @@ def base_coordinates(shares: Float64s) -> Float64s:
         directions = np.eye(len(shares))
     else:
         # Random directions are nearly at right angles; the commonest categories are exactly so.
-        directions = np.random.default_rng(0).standard_normal((len(shares), BASE_AXES))
+        directions = random_directions(len(shares), BASE_AXES)
         directions[:BASE_AXES] = np.eye(BASE_AXES)
     kernel.base_coordinates(directions, shares)
     return directions

@@ -1,135 +1,154 @@
-"""A fitted encoder as JSON data and numeric arrays, and back.
+"""An encoder as plain data and numeric arrays, and back.
 
 This is a file format. What is read is checked in full, because kernels trust their tables.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping
 from math import isfinite
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .cells import category_key
-from .columns import CategoryColumn, Column, NumberColumn
-from .curves import Curve
+from .._kernels.prototypes import MAX_PROTOTYPES
+from .blanks import Prototypes
+from .columns import from_format_1
+from .fitting import Findings, Fitted
+from .kinds import KINDS, Column, Number
+from .kinds.saved import Saved
 from .options import Options, checked_options
-from .reading import CategoryKind, Spelling
-from .sources import NumberKind
+from .points import Layout
+
+FORMAT = 2
 
 Arrays = dict[str, NDArray[Any]]
 
 
-def write_state(
-    options: Options, columns: Sequence[Column], left_out: Mapping[Hashable, str]
-) -> tuple[dict[str, Any], Arrays]:
-    entries, arrays = [], {}
-    for at, column in enumerate(columns):
-        entry: dict[str, Any] = {"name": _write_name(column.name), "kind": column.kind}
-        if isinstance(column, CategoryColumn):
-            entry["labels"] = list(column.labels)
-            arrays[f"coordinates_{at}"] = column.coordinates.copy()
-        else:
-            entry["decimal_mark"] = column.spelling.decimal_mark
-            entry["unit"] = column.spelling.unit
-            entry["curve"] = column.curve and list(column.curve)
-            entry["weight"] = column.weight
-            entry["blank"] = column.blank
-        entries.append(entry)
-    meta = {
-        "categorical": [_write_name(name) for name in options.categorical],
-        "ignore": [_write_name(name) for name in options.ignore],
-        "scale": options.scale,
-        "dims": options.dims,
-        "column_weights": [[_write_name(n), w] for n, w in options.column_weights.items()],
-        "columns": entries,
-        "left_out": [[_write_name(name), reason] for name, reason in left_out.items()],
-    }
-    return meta, arrays
-
-
-def read_state(
-    meta: Any, arrays: Mapping[str, NDArray[Any]]
-) -> tuple[Options, list[Column], dict[Hashable, str]]:
-    try:
-        options = checked_options(
-            [_read_name(name) for name in _typed(meta["categorical"], list)],
-            [_read_name(name) for name in _typed(meta["ignore"], list)],
-            meta["scale"],
-            meta["dims"],
-            {_read_name(name): weight for name, weight in _typed(meta["column_weights"], list)},
-        )
-        columns = [
-            _read_column(entry, arrays.get(f"coordinates_{at}"))
-            for at, entry in enumerate(_typed(meta["columns"], list))
-        ]
-        left_out = {_read_name(n): _typed(why, str) for n, why in _typed(meta["left_out"], list)}
-        names = [*(column.name for column in columns), *left_out]
-        _require(len(set(names)) == len(names) > 0, "its column names repeat or are absent")
-    except KeyError as error:
-        raise ValueError(f"the saved encoder is damaged: it lacks {error}") from None
-    except (TypeError, ValueError, IndexError, OverflowError, RecursionError) as error:
-        raise ValueError(f"the saved encoder is damaged: {error}") from None
-    return options, columns, left_out
-
-
-def _read_column(entry: Any, table: NDArray[Any] | None) -> Column:
-    name, kind = _read_name(entry["name"]), entry["kind"]
-    if kind in get_args(NumberKind):
-        _require(entry["decimal_mark"] in ("", ".", ","), f"column {name!r} has no decimal mark")
-        spelling = Spelling(kind, entry["decimal_mark"], _typed(entry["unit"], str))
-        curve = None
-        if entry["curve"] is not None:
-            origin, spread, mean, gain = map(_number, _typed(entry["curve"], list))
-            _require(spread > 0 and gain > 0, f"column {name!r} has a flat or falling curve")
-            curve = Curve(origin, spread, mean, gain)
-        return NumberColumn(
-            name, spelling, curve, _number(entry["weight"]), _number(entry["blank"])
-        )
-
-    _require(kind in get_args(CategoryKind), f"column {name!r} has the unknown kind {kind!r}")
-    labels = tuple(_typed(label, str | int | float) for label in _typed(entry["labels"], list))
-    keys = {category_key(label) for label in labels} - {""}
-    _require(len(keys) == len(labels) > 0, f"column {name!r} has blank or repeated categories")
-    if not (
-        isinstance(table, np.ndarray)
-        and table.dtype.newbyteorder("=") == np.float32
-        and table.ndim == 2
-        and table.shape[0] == len(labels) + 1
-        and table.size
-        and np.isfinite(table).all()
-    ):
-        raise ValueError(f"column {name!r} lacks finite float32 coordinates for its categories")
-    return CategoryColumn(name, kind, labels, np.array(table, np.float32, order="C"))
-
-
-def _write_name(name: Hashable) -> Any:
+def json_name(name: Hashable) -> Any:
     """Tuples become lists. Any other name that JSON lacks becomes its text, which still matches."""
     if isinstance(name, tuple):
-        return [_write_name(part) for part in name]
+        return [json_name(part) for part in name]
     plain = name.item() if isinstance(name, np.number) else name
     if isinstance(plain, str | int | None) or (isinstance(plain, float) and isfinite(plain)):
         return plain
     return str(name)
 
 
+def write_state(
+    options: Options, fitted: Fitted | None, write_name: Callable[[Hashable], Any]
+) -> tuple[dict[str, Any], Arrays]:
+    """All but the column names is JSON data. The arrays are copies."""
+
+    def pairs(mapping: Mapping[Hashable, Any]) -> list[list[Any]]:
+        return [[write_name(n), list(v) if isinstance(v, tuple) else v] for n, v in mapping.items()]
+
+    meta: dict[str, Any] = {
+        "format": FORMAT,
+        "categorical": list(map(write_name, options.categorical)),
+        "ignore": list(map(write_name, options.ignore)),
+        "scale": options.scale,
+        "dims": options.dims,
+        "column_weights": pairs(options.column_weights),
+        "kinds": pairs(options.kinds),
+        "columns": None,
+    }
+    if fitted is None:
+        return meta, {}
+    layout, left_out, findings = fitted
+    meta["columns"], arrays = [], Arrays()
+    for at, column in enumerate(layout.columns):
+        fields = column.to_state()
+        tables = [key for key, value in fields.items() if isinstance(value, np.ndarray)]
+        arrays |= {f"{key}_{at}": fields.pop(key) for key in tables}
+        meta["columns"].append(
+            {"names": list(map(write_name, column.names)), "kind": column.kind, **fields}
+        )
+    assert layout.prototypes is not None
+    for key in "origin", "scale", "means", "sizes":
+        arrays[f"prototype_{key}"] = getattr(layout.prototypes, key)
+    arrays |= findings._asdict() if findings else {}
+    meta |= {
+        "left_out": pairs(left_out),
+        "array_dtype": layout.array_dtype,
+        "reach": float(layout.prototypes.reach),
+        "findings": findings is not None,
+    }
+    return meta, {key: array.copy() for key, array in arrays.items()}
+
+
+def read_state(meta: Any, arrays: Mapping[str, NDArray[Any]]) -> tuple[Options, Fitted | None]:
+    try:
+        if "format" not in meta:
+            meta, arrays = from_format_1(meta, arrays)
+        elif meta["format"] != FORMAT:
+            raise ValueError(f"its format is {meta['format']!r}, not {FORMAT}")
+        saved = Saved("it", {**arrays, **meta})
+        options = checked_options(
+            [_read_name(name) for name in saved.typed("categorical", list)],
+            [_read_name(name) for name in saved.typed("ignore", list)],
+            meta["scale"],
+            meta["dims"],
+            _read_pairs(saved, "column_weights"),
+            _read_pairs(saved, "kinds"),
+        )
+        return options, _read_fitted(saved, arrays) if saved.has("columns") else None
+    except KeyError as error:
+        raise ValueError(f"the saved encoder is damaged: it lacks {error}") from None
+    except (TypeError, ValueError, IndexError, OverflowError, RecursionError) as error:
+        raise ValueError(f"the saved encoder is damaged: {error}") from None
+
+
+def _read_fitted(saved: Saved, arrays: Mapping[str, NDArray[Any]]) -> Fitted:
+    tables: dict[str, Arrays] = {}
+    for name, array in arrays.items():
+        key, _, at = name.rpartition("_")
+        tables.setdefault(at, {})[key] = array
+    entries = enumerate(saved.typed("columns", list))
+    columns = [_read_column({**entry, **tables.get(str(at), {})}) for at, entry in entries]
+    array_dtype = saved.choice("array_dtype", (None, "float32", "float64"))
+    if array_dtype:
+        plain = all(isinstance(column, Number) and column.curve is None for column in columns)
+        saved.require(plain, "stands for an array, but does not hold plain numbers")
+    layout = Layout(columns, None, array_dtype)
+    layout.prototypes = _read_prototypes(saved, layout.width)
+
+    left_out = _read_pairs(saved, "left_out")
+    saved.require(all(isinstance(why, str) for why in left_out.values()), "has unfit reasons")
+    names = [*layout.names, *left_out]
+    saved.require(len(set(names)) == len(names) > 0, "has no column names, or repeats one")
+    findings = None
+    if saved.typed("findings", bool):
+        lengths = zip(Findings._fields, (len(columns), len(columns), layout.width), strict=True)
+        findings = Findings(*(saved.array(key, np.float64, length) for key, length in lengths))
+        saved.require(all(((s >= 0) & (s <= 1)).all() for s in findings), "has unfit shares")
+    return Fitted(layout, left_out, findings)
+
+
+def _read_column(fields: dict[str, Any]) -> Column:
+    names = tuple(map(_read_name, Saved("a column", fields).typed("names", list)))
+    saved = Saved(f"column {names[0]!r}", fields)
+    kind = KINDS[saved.choice("kind", KINDS)]
+    saved.require(len(names) == kind.n_names, f"has {len(names)} names")
+    return kind.from_state(names, saved)
+
+
+def _read_prototypes(saved: Saved, width: int) -> Prototypes:
+    means = saved.array("prototype_means", np.float32, None, width)
+    scale = saved.array("prototype_scale", np.float64, width)
+    sizes = saved.array("prototype_sizes", np.float64, len(means))
+    sound = len(means) <= MAX_PROTOTYPES and (scale > 0).all() and (sizes > 0).all()
+    saved.require(sound, "has too many prototypes, or ones with no scale or size")
+    origin = saved.array("prototype_origin", np.float64, width)
+    return Prototypes(origin, scale, means, sizes, saved.number("reach", above=0))
+
+
+def _read_pairs(saved: Saved, key: str) -> dict[Hashable, Any]:
+    return {_read_name(name): value for name, value in saved.typed(key, list)}
+
+
 def _read_name(name: Any) -> Hashable:
     if isinstance(name, list):
         return tuple(map(_read_name, name))
-    plain: Hashable = _typed(name, str | int | float | None)
-    return plain
-
-
-def _number(value: Any) -> float:
-    _require(isfinite(_typed(value, int | float)), f"it holds the number {value}")
-    return float(value)
-
-
-def _typed(value: Any, expected: Any) -> Any:
-    _require(isinstance(value, expected), f"it holds a {type(value).__name__} out of place")
-    return value
-
-
-def _require(condition: bool, problem: str) -> None:
-    if not condition:
-        raise ValueError(problem)
+    if not isinstance(name, Hashable):
+        raise ValueError(f"it has a {type(name).__name__} as a column name")
+    return name

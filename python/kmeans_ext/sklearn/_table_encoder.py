@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -11,7 +12,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 
 from .._base.arrays import Floats
 from .._tables import Encoder
-from .._tables.table import Table
+from .._tables.frames import Table
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -36,17 +37,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
+        kinds: Mapping[Any, str | Iterable[Any]] | None = None,
         categorical: Iterable[Hashable] = (),
         ignore: Iterable[Hashable] = (),
         scale: bool = True,
         dims: int | None = None,
         column_weights: Mapping[Any, float] | None = None,
     ) -> None:
+        self.kinds = kinds
         self.categorical = categorical
         self.ignore = ignore
         self.scale = scale
         self.dims = dims
         self.column_weights = column_weights
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"kinds": None} | state)  # 0.1.0 had no kinds
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the columns' kinds, scales and coordinates. `y` is ignored."""
@@ -92,6 +98,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _new_encoder(self) -> Encoder:
         return Encoder(
+            kinds=self.kinds,
             categorical=self.categorical,
             ignore=self.ignore,
             scale=self.scale,
@@ -106,6 +113,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """A frame as it is, since its columns' types matter; anything else as a 2-D array."""
+        if nw.dependencies.is_polars_lazyframe(X):
+            X = X.collect()
         if not hasattr(X, "columns"):
             cells = check_array(X, dtype=None, ensure_all_finite=False, estimator=self)
             X = X if np.ma.isMaskedArray(X) else cells  # masked cells are blanks

@@ -1,4 +1,4 @@
-"""Tell tables from points, and open any table as named columns of equal length."""
+"""Open any table as named columns of equal length."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -6,40 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .cells import fold
+from ..text.names import name_key
 from .sources import ArraySource, Source
 
 # Codes and labels are 32-bit.
 MAX_ROWS = 2**31 - 2
 
-_FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
-_DASK_FRAMES = ("dask.dataframe",)
+FRAME_LIBRARIES = ("pandas", "polars", "pyarrow")
+DASK_FRAMES = ("dask.dataframe",)
 
 
-def is_table(data: object) -> bool:
-    """Whether data goes through an Encoder. Numeric arrays, lists and series are points."""
-    if isinstance(data, np.ndarray):
-        return data.dtype.kind not in "biufc"
-    if isinstance(data, list | tuple):
-        try:
-            return _starts_with_text(data) or is_table(np.asarray(data))
-        except ValueError:  # ragged rows of numbers
-            return False
-    if _comes_from(data, _FRAME_LIBRARIES):
-        from .frames import is_numeric_series
-
-        return not is_numeric_series(data)
-    if isinstance(data, Mapping):
-        return not _comes_from(data, ("scipy",))  # a DOK matrix is a dict
-    return _comes_from(data, _DASK_FRAMES)
-
-
-def _starts_with_text(rows: Sequence[Any]) -> bool:
-    first = rows[0] if rows and isinstance(rows[0], list | tuple) else rows[:1]
-    return any(isinstance(cell, str) for cell in first)
-
-
-def _comes_from(data: object, packages: tuple[str, ...]) -> bool:
+def comes_from(data: object, packages: tuple[str, ...]) -> bool:
     modules = (f"{base.__module__}." for base in type(data).__mro__)
     return any(module.startswith(f"{name}.") for module in modules for name in packages)
 
@@ -48,9 +25,11 @@ class Table:
     """Named columns. One is touched only when asked for, so an unused one may hold anything."""
 
     def __init__(self, data: object) -> None:
+        self._data = data
         names, self._column_at, self.n_rows = _open(data)
         self.names = [name.item() if isinstance(name, np.generic) else name for name in names]
         self._positions = {name: at for at, name in enumerate(self.names)}
+        self._alike: dict[Hashable, list[Hashable]] = {}
         if len(self._positions) < len(names):
             name, count = Counter(self.names).most_common(1)[0]
             raise ValueError(f"{count} columns are named {name!r}; give each its own name")
@@ -61,29 +40,67 @@ class Table:
         """The table's own spelling of a name: letter case and stray spaces may differ."""
         if name in self._positions:
             return name
-        alike = [other for other in self.names if fold(str(other)) == fold(str(name))]
-        if len(alike) == 1:
-            return alike[0]
+        if not self._alike:
+            keys = [name_key(other) for other in self.names]
+            alike: dict[Hashable, list[Hashable]] = {key: [] for key in keys}
+            for key, other in zip(keys, self.names, strict=True):
+                alike[key].append(other)
+            self._alike = alike  # in one step, since threads share the table
+        alike_names = self._alike.get(name_key(name), [])
+        if len(alike_names) == 1:
+            return alike_names[0]
         shown = ", ".join(map(repr, self.names[:20])) + ", ..." * (len(self.names) > 20)
         raise ValueError(f"{wanted_by} column {name!r}, which the table lacks; it has {shown}")
 
     def source(self, name: Hashable) -> Source:
-        column = self._column_at(self._positions[name])
-        if _comes_from(column, _FRAME_LIBRARIES):
-            from .frames import series_source
+        return _source(name, self._column_at(self._positions[name]))
 
-            return series_source(name, column)
-        if not isinstance(column, np.ndarray):
-            column = np.fromiter(column, object, len(column))
-        return ArraySource(name, column)
+    def index_sources(self) -> list[Source]:
+        """pandas makes an index of the columns for which a file's first line has no names."""
+        if not comes_from(self._data, ("pandas",)):
+            return []
+        from .series import unnamed_index
+
+        return [_source(None, level) for level in unnamed_index(self._data)]
+
+
+def as_rows(data: Any, names: Sequence[Hashable]) -> Any:
+    """One row that stands alone as a list of records, and any other data as it is.
+
+    A pandas series is a row, unless it can be the only column that `names` asks for.
+    """
+    if isinstance(data, Mapping):
+        return data if all(map(is_column, data.values())) else [data]
+    if isinstance(data, tuple) and hasattr(data, "_asdict"):
+        return [data]
+    if isinstance(data, np.void):
+        return np.array([data])
+    if not (names and comes_from(data, ("pandas",)) and hasattr(data, "iloc") and data.ndim == 1):
+        return data
+    is_row = len(names) > 1 or (isinstance(names[0], str) and names[0] in data.index)
+    return [dict(data.items())] if is_row else data
+
+
+def _source(name: Hashable, column: Any) -> Source:
+    if comes_from(column, FRAME_LIBRARIES):
+        from .series import series_source
+
+        return series_source(name, column)
+    if not isinstance(column, np.ndarray):
+        column = np.fromiter(column, object, len(column))
+    return ArraySource(name, column)
+
+
+def is_column(cells: Any) -> bool:
+    return hasattr(cells, "__len__") and not isinstance(cells, str | bytes | Mapping | set)
 
 
 def _open(data: Any) -> tuple[list[Hashable], Callable[[int], Any], int]:
-    if _comes_from(data, _FRAME_LIBRARIES):
-        from .frames import frame_columns
+    if comes_from(data, FRAME_LIBRARIES):
+        from .series import frame_columns
 
         return frame_columns(data)
-    if _comes_from(data, _DASK_FRAMES):
+    if comes_from(data, DASK_FRAMES):
         raise TypeError("an Encoder cannot read a Dask frame; pass a computed sample or partition")
     if isinstance(data, list | tuple):
         data = _from_rows(data)
@@ -119,7 +136,7 @@ def _from_rows(rows: Sequence[Any]) -> Mapping[Any, Sequence[Any]]:
 def _common_length(columns: Mapping[Hashable, Any]) -> int:
     first = next(iter(columns), None)
     for name, column in columns.items():
-        if isinstance(column, str | bytes | Mapping | set) or not hasattr(column, "__len__"):
+        if not is_column(column):
             raise TypeError(
                 f"column {name!r} is a {type(column).__name__}; give each column as a list or "
                 "an array, even for one row"

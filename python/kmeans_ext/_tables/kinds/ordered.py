@@ -1,0 +1,77 @@
+"""Categories in an order: a library's own, a rating scale's, or the user's."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..._base.arrays import Float64s, Int32s
+from ..cells import Cells
+from ..curves import fit_curve
+from ..text.scales import FEWEST_LEVELS, MOST_ANSWERS, OFF_SCALE, scale_ranks
+from ..text.spelling import PLACEHOLDERS, Label, category_key
+from .base import Reading
+from .coded import Coded
+from .vocabulary import Vocabulary
+
+# Room for a few spellings of each answer.
+MOST_SPELLINGS = 8 * MOST_ANSWERS
+_BLANKS = OFF_SCALE | PLACEHOLDERS
+
+
+@dataclass(frozen=True, eq=False)
+class Ordered(Coded):
+    kind = "ordered"
+
+    @property
+    def is_flag(self) -> bool:
+        return False
+
+    @classmethod
+    def recognizes(cls, cells: Cells) -> bool:
+        return cells.storage == "ordered" or _scale(cells) is not None
+
+    @classmethod
+    def learn(cls, *columns: Cells, hint: Any = None) -> Reading:
+        """The hint lists the categories in order."""
+        (cells,) = columns
+        labels = hint or (
+            cells.distinct.labels[1:] if cells.storage == "ordered" else _scale(cells)
+        )
+        if labels is None:
+            raise ValueError(
+                f"the order of column {cells.name!r} is not known; "
+                "give its categories as a list in kinds="
+            )
+        vocabulary = Vocabulary.listed(labels)
+        new_codes = np.zeros(len(cells.distinct.labels), np.int32)
+        for code in cells.distinct.used:
+            key = category_key(cells.distinct.labels[code], vocabulary.keep_case)
+            new_codes[code] = vocabulary.code_of.get(key, 0)
+            if not new_codes[code] and key.casefold() not in _BLANKS:
+                raise cells.error(code, "is not in the column's list in kinds=; add or clear it")
+        codes = new_codes.take(cells.distinct.codes)
+        return Reading(cls((cells.name,), vocabulary.expecting(cells, codes)), codes)
+
+    def read(self, *columns: Cells) -> Int32s:
+        return self.vocabulary.read(columns[0].source, _BLANKS)
+
+    def fit(self, values: Int32s, weights: Float64s) -> tuple[Self, float]:
+        curve, grouping = fit_curve(values.astype(np.float64), weights)
+        places = np.append(0, curve(np.arange(1.0, len(self.vocabulary.labels) + 1)))
+        return replace(self, coordinates=places.astype(np.float32)[:, None]), grouping
+
+    def note(self) -> str:
+        return " < ".join(map(str, self.vocabulary.labels))
+
+
+def _scale(cells: Cells) -> list[Label] | None:
+    """The column's answers in order, if they are those of a rating scale."""
+    labels, used = cells.distinct.labels, cells.distinct.used
+    if not FEWEST_LEVELS <= len(used) <= MOST_SPELLINGS:
+        return None
+    label_of = {category_key(labels[code]): labels[code] for code in reversed(used)}
+    ranks = scale_ranks(sorted(label_of.keys() - {""}))
+    return (
+        None if ranks is None else [label_of[key] for key in sorted(ranks, key=ranks.__getitem__)]
+    )
