@@ -22,7 +22,7 @@ from ._rows.points import SMALLEST_VALUE
 from ._rows.source import RowSource
 from ._start import choose_start
 from ._storage import Record
-from ._tables import Encoded, Encoder, encode, is_table
+from ._tables import Encoded, Encoder, encode, is_table, unwrap
 
 # Rows of each cluster whose distances the last pass keeps.
 KEPT_DISTANCES = 256
@@ -89,10 +89,10 @@ def _opened(data: Any, settings: Settings) -> Iterator[tuple[RowSource, Encoded 
     weights, cosine, encoder, threads, progress, dtype = settings
     n_threads = thread_count(threads)
     with closing(Reporter(progress)) as reporter:
-        table = None
+        data, table = unwrap(data) if encoder is None else data, None
         if encoder is not None or is_table(data):
-            table = encode(data, weights, encoder, threads)
-            data = table.points
+            table = encode(data, weights, encoder, threads, cosine)
+            data, weights = table.points, table.weights
         if inputs.is_dask(data):
             with closing(DaskSource(cosine, threads and n_threads, reporter)) as source:
                 source.open(data, weights)
