@@ -71,3 +71,44 @@ def read_columns(encoder, table):
     return [
         (column, values - 1 if isinstance(column, Coded) else values) for column, values in pairs
     ]
+
+
+def read(cells, name="x", **options):
+    """The fitted column of a table of these cells alone, and what it read."""
+    table = {name: cells}
+    ((column, values),) = read_columns(Encoder(**options).fit(table), table)
+    return column, values
+
+
+def kinds_of(table, **options):
+    """Each column's kind, or the reason that it was left out."""
+    encoder = Encoder(**options).fit(table)
+    parts = [part for column in encoder._layout.columns for part in column.shares_of_axes()]
+    return {name: kind for name, kind, _ in parts} | encoder.left_out
+
+
+def variance_shares(table, **options):
+    encoder = Encoder(**options)
+    variances = encoder.fit_transform(table).var(axis=0)
+    return {name: variances[span].sum() / variances.sum() for name, span in encoder.spans.items()}
+
+
+def listeners(n_rows=150, seed=0):
+    """Three groups in columns of the kinds that `customers` lacks; and the groups."""
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(3, size=n_rows)
+    genres = np.array([["jazz", "soul", "funk", "blues"], ["rock", "metal", "punk", "grunge"],
+                       ["pop", "dance", "house", "disco"]])  # fmt: skip
+    minutes = (rng.normal(480 * groups, 40) % 1440).astype(int)
+    answers = np.array(["Strongly disagree", "Disagree", "Neutral", "Agree", "Strongly agree"])
+    table = {
+        "genres": [";".join(rng.choice(genres[g], rng.integers(1, 4), False)) for g in groups],
+        "taste": (np.eye(3, 12)[groups] + rng.normal(0, 0.1, (n_rows, 12))).round(3).tolist(),
+        "lat": rng.normal(np.array([59.9, 48.9, -33.9])[groups], 0.05).round(4).tolist(),
+        "lon": rng.normal(np.array([10.8, 2.4, 151.2])[groups], 0.05).round(4).tolist(),
+        "at": [f"{minute // 60:02d}:{minute % 60:02d}" for minute in minutes],
+        "happy": answers[np.clip(2 * groups + rng.integers(-1, 2, n_rows), 0, 4)].tolist(),
+        "since": [f"{rng.integers(1, 29)}/{g + 1}/2{g}" for g in groups],
+        "gene": np.array(["AA", "Aa", "aa"])[groups].tolist(),
+    }
+    return table, groups

@@ -9,15 +9,10 @@ import polars as pl
 import pytest
 
 from kmeans_ext._tables import Encoder
-from table_samples import assert_same_geometry, customers, encode, read_columns, rewritten
+from table_samples import assert_same_geometry, customers, encode, kinds_of, read, rewritten
 
 TABLE, _ = customers()
 POINTS = encode(TABLE)
-
-
-def read(cells):
-    ((column, values),) = read_columns(Encoder().fit({"x": cells}), {"x": cells})
-    return column, values
 
 
 def european(number):
@@ -52,6 +47,39 @@ def test_every_blank_is_missing(blank):
 def test_words_that_can_be_categories_are():
     assert read(["NA", "EU", "AS", "NA"])[0].vocabulary.labels == ("NA", "EU", "AS")
     assert read(["none", "mild", "none"])[0].vocabulary.labels == ("none", "mild")
+
+
+@pytest.mark.parametrize(
+    ("others", "is_category"),
+    [
+        (["EMEA", "APAC"], True),
+        (["LATAM", "EUR", "Other"], True),
+        (["MALE", "FEMALE"], False),
+        (["YES", "NO"], False),
+        (["M", "F"], False),
+        (["Gentoo", "Adelie"], False),
+    ],
+)
+def test_na_is_a_category_among_acronyms(others, is_category):
+    assert ("NA" in read(["NA", *others] * 5)[0].vocabulary.labels) == is_category
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [["AA", "Aa", "aa"], ["Tt", "tt"], ["AaBb", "aabb", "AABb"], ["AAA", "Aaa", "B"], ["aB", "Ab"]],
+)
+def test_letter_case_that_matters_is_kept(spellings):
+    encoder = Encoder().fit({"x": spellings * 10})
+    assert list(encoder.coordinates("x")) == spellings
+    assert len(np.unique(encoder.transform({"x": spellings}), axis=0)) == len(spellings)
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [["NY", "ny", "Ny"], ["PhD", "PHD", "phd"], ["Yes", "YES"], ["AA", "aa"], ["m", "M"]],
+)
+def test_letter_case_that_is_typing_is_not(spellings):
+    assert len(read([*spellings, "other"] * 10)[0].vocabulary.labels) == 2
 
 
 @pytest.mark.parametrize(
@@ -92,6 +120,16 @@ def test_values_left_as_text(name, write):
         (["(5.00)", "\u22123", "-$2", "$-1", "4-", ".5"], [-5, -3, -2, -1, -4, 0.5]),
         (["1 day", "3 days"], [1, 3]),
         ([1.5, "2", "#DIV/0!"], [1.5, 2, np.nan]),
+        (["950 €", "1.200 €", "12.500 €"], [950, 1200, 12500]),
+        (["1.234 €", "12.567 €"], [1234, 12567]),
+        (["R$ 999", "R$ 1.234"], [999, 1234]),
+        (["950", "1.200", "12.345"], [950, 1200, 12345]),
+        (["800 km", "1.200 km"], [800, 1200]),
+        (["$1.459", "$1.529"], [1.459, 1.529]),
+        (["0.950 kg", "1.200 kg"], [0.95, 1.2]),
+        (["5 kg", "7 KG", "9 Kg"], [5, 7, 9]),
+        (["5 mW", "7 mW"], [5, 7]),
+        (["5m", "7m"], [5, 7]),
     ],
 )
 def test_numerals(cells, values):
@@ -109,6 +147,9 @@ def test_numerals(cells, values):
         ["12A", "12B", "14C"],
         ["May", "June"],
         ["6 months", "1 year"],
+        ["1 day", "1 week", "2 weeks", "1 month"],
+        ["192.168.100.108", "192.168.100.109", "172.168.200.110"],
+        ["192.168.100.108", "192.168.100.109", "10.0.0.1"],
     ],
 )
 def test_codes_with_digits_are_categories(cells):
@@ -122,6 +163,15 @@ def test_an_odd_cell_among_numbers_is_named(odd):
         encode(table)
     with pytest.raises(ValueError, match="column 'spend', row 7"):
         Encoder().fit(TABLE).transform(table)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["5 mW", "7 MW"], ["5 MW", "5 mW"], ["8 Mb", "8 MB"], ["2mV", "3MV"], ["950 km", "1.234 km"]],
+)
+def test_numbers_with_two_meanings_are_refused(cells):
+    with pytest.raises(ValueError, match="column 'x', row 1"):
+        read(cells * 3)
 
 
 def test_two_currencies_are_refused():
@@ -166,6 +216,41 @@ def test_the_wrong_separator_is_refused(decimal):
     frame = pd.DataFrame(TABLE).dropna()
     with pytest.raises(ValueError, match="';' as the separator"):
         encode(pd.read_csv(io.StringIO(frame.to_csv(sep=";", decimal=decimal))))
+
+
+WORDS = {name: TABLE[name] for name in ("city", "plan")}
+
+
+@pytest.mark.parametrize("columns", [TABLE, WORDS, {"a": TABLE["spend"], "b": TABLE["visits"]}])
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        "Customers\n{text}",
+        "```csv\n{text}```\n",
+        "# Exported: 2020-10-14{commas}\n# Source: shop\n{text}",
+        "Customers{commas}\n{commas}\n{text}",
+    ],
+)
+def test_a_line_above_the_header_is_refused(columns, wrap):
+    text = wrap.format(
+        text=pd.DataFrame(columns).to_csv(index=False), commas="," * (len(columns) - 1)
+    )
+    for read_csv in [pd.read_csv, pl.read_csv] if "commas" in wrap else [pd.read_csv]:
+        with pytest.raises(ValueError, match=r"header is '(Customers|```csv|# Exp).*real header"):
+            encode(read_csv(io.StringIO(text)))
+
+
+def test_a_header_or_units_among_the_rows_are_refused():
+    rows = [["age", "stars"], *([str(20 + row), str(row % 5)] for row in range(30))]
+    for table in rows, pd.DataFrame([["years", "out of five"], *rows[1:]], columns=rows[0]):
+        with pytest.raises(ValueError, match=r"row 0 .* a header or a row of units"):
+            encode(table)
+
+
+def test_an_index_of_names_is_no_header():
+    frame = pd.DataFrame(TABLE).set_index("id").rename_axis(None)[["spend", "plan", "city"]]
+    assert kinds_of(frame) == {"spend": "number", "plan": "category", "city": "category"}
+    assert kinds_of(frame[["city"]]) == {"city": "category"}
 
 
 def test_new_rows_match_headers_despite_case_and_spaces():

@@ -25,6 +25,12 @@ PEAK_SPAN = N_QUANTILES // 8
 # A valley's depth is a log ratio of densities. It counts beyond a slight dip plus chance.
 MIN_VALLEY = 0.3
 VALLEY_ERRORS = 2
+MIN_GROUPING_ROWS = 64
+# A gap is set against this many rows or quantiles on each side. By chance, about one column in
+# fifty has a gap that is this share of their extent.
+GAP_ROWS, MIN_GAP = 8, 0.75
+# A gap may set off only a few rows, so it is worth less than a deep valley.
+GAP_CLARITY = 0.5
 
 
 class Curve(NamedTuple):
@@ -107,12 +113,26 @@ def _gaussian_fit(curve: Curve, values: Float64s) -> float:
 
 
 def _grouping(quantiles: Float64s, curve: Curve, n_rows: float) -> float:
-    """How deep the deepest valley between two crowded stretches of scaled values is, 0 to 1."""
-    # Windows of √n rows, or of a 32nd of them.
-    span = int(np.ceil(N_QUANTILES * max(n_rows**-0.5, 1 / 32)))
-    if len(np.unique(quantiles)) < MIN_SHAPE_VALUES or span > PEAK_SPAN:
+    """How clearly the values fall into groups, from 0 to 1."""
+    if len(np.unique(quantiles)) < MIN_SHAPE_VALUES or n_rows < MIN_GROUPING_ROWS:
         return 0.0
     quantiles = curve(_unrounded(quantiles))
+    return max(_valley(quantiles, n_rows), _gap(quantiles, n_rows))
+
+
+def _gap(quantiles: Float64s, n_rows: float) -> float:
+    """Small groups make no crowded stretches, but a gap that is wider than its surroundings."""
+    span = int(np.ceil(GAP_ROWS * max(N_QUANTILES / n_rows, 1)))
+    gaps = np.diff(quantiles)[span:-span]
+    around = quantiles[2 * span + 1 :] - quantiles[: -2 * span - 1] - gaps
+    ratio = (gaps / np.maximum(around, MIN_VARIANCE)).max()
+    return float(np.clip(ratio - MIN_GAP, 0, GAP_CLARITY))
+
+
+def _valley(quantiles: Float64s, n_rows: float) -> float:
+    """How deep the deepest valley between two crowded stretches is."""
+    # Windows of √n rows, or of a 32nd of them.
+    span = int(np.ceil(N_QUANTILES * max(n_rows**-0.5, 1 / 32)))
     sparsity = (quantiles[span:] - quantiles[:-span]) / span
     crowded = np.maximum(quantiles[PEAK_SPAN:] - quantiles[:-PEAK_SPAN], MIN_VARIANCE) / PEAK_SPAN
     left, right = np.minimum.accumulate(crowded), np.minimum.accumulate(crowded[::-1])[::-1]

@@ -21,16 +21,17 @@ FEWEST_ROWS, MOST_ROWS = 512, 2**14
 CONVINCING_ROWS = 4096
 # Cells in one kernel call, and in the least one that is worth threads.
 CALL_CELLS, THREADED_CELLS = 2**25, 2**17
-# Evidence is -log of a chance. A column counts in full once it is this far beyond luck.
-FULL_EVIDENCE = 3
+# Evidence is -log of a chance. Beyond luck, a column starts to count here, and counts in full here.
+LEAST_EVIDENCE, FULL_EVIDENCE = 1, 4
 # A contingency table varies far more by chance than a trend does, so it needs this much.
 CURVED_EVIDENCE = 12
 # On this few rows, finding no relation proves nothing. Beyond, the doubt fades fast.
 INCONCLUSIVE_ROWS, FADING_POWER = 60, 4
 # An unrelated column keeps this share of its variance, so that distinct rows stay distinct.
 LEAST_RELEVANCE = 1e-3
-# Groups of its own make a column count in full from this clarity on.
-CLEAR_GROUPING = 0.5
+# Likewise for groups of its own. A flat spread of a few hundred values has slight ones by chance.
+SLIGHT_GROUPING, CLEAR_GROUPING = 0.25, 0.5
+CURVED_VOTES = 0
 VOTE_POWER = 2
 EXCESS = 2
 
@@ -66,10 +67,10 @@ def find_relations(
         np.maximum(likeness, curved / np.sqrt(n_axes[others]) - EXCESS * likeness) * overlaps
     )
 
-    luck = np.log(max(min(n_columns - 1, 2 * reach), 1))
-    relevance = _relevance(np.maximum(evidence.max(axis=1) - luck, cohesions), groupings, filled)
+    luck = np.log(min(n_columns, 2 * reach + 1))
+    relevance = _relevance(np.maximum(evidence.max(axis=1), cohesions) - luck, groupings, filled)
     relevance[vouched] = 1
-    votes = relevance / (1 + (likeness**VOTE_POWER * overlaps).sum(axis=1))
+    votes = relevance / (1 + ((explained / np.maximum(overlaps, 1e-9) if CURVED_VOTES else likeness)**VOTE_POWER * overlaps).sum(axis=1))
     gains = explained * (votes * norms)[others]
     order = np.argsort(np.where(overlaps > 0, -gains, 1), axis=1, kind="stable")
     best = np.arange(n_columns)[:, None], order[:, : min(n_columns - 1, MAX_PARTNERS)]
@@ -100,7 +101,9 @@ def _relevance(evidence: Float64s, groupings: Float64s, filled: Float64s) -> Flo
     """A column with no relation and no groups is noise, provided that some other column is not."""
 
     def support(evidence: Float64s) -> Float64s:
-        shown: Float64s = np.maximum(evidence / FULL_EVIDENCE, groupings / CLEAR_GROUPING)
+        related = (evidence - LEAST_EVIDENCE) / (FULL_EVIDENCE - LEAST_EVIDENCE)
+        grouped = (groupings - SLIGHT_GROUPING) / (CLEAR_GROUPING - SLIGHT_GROUPING)
+        shown: Float64s = np.maximum(related, grouped)
         return shown.clip(0, 1)
 
     # The more columns there are, the more the best of them owes to luck.

@@ -92,7 +92,13 @@ def _short_form(spans: list[Span]) -> ShortForm:
     full = [abs(span.seconds) for span in spans if not span.short]
     if not (short and full):
         return "either" if short else "hours"
-    if median(short) > median(full) * 60**0.5:
+    # By what factor each reading misses the range of the others.
+    as_hours, as_minutes = (
+        max(min(full) / max(typical, 1), typical / max(*full, 1), 1)
+        for typical in (median(short), median(short) / 60)
+    )
+    if as_minutes < as_hours:
         return "minutes"
     # A stopwatch leaves out the hours just when there are none.
-    return "either" if min(full) >= HOUR and max(short) < 60 * HOUR else "hours"
+    stopwatch = min(full) >= HOUR and max(short) < 60 * HOUR
+    return "either" if stopwatch or as_minutes == as_hours else "hours"

@@ -19,9 +19,9 @@ from .spatial import Spatial, ball
 EARTH_KM = 6371.0
 # Longitudes may run from -180 or from 0.
 LARGEST_DEGREES = (90, 360)
-# Places this many times farther out than seven eighths of them are drawn in, so that a few wrong
-# ones, such as 0, 0, do not shrink a city to a dot.
-REMOTE = 4
+# Places this many times farther out than all but this share of them are drawn in, so that a few
+# wrong ones, such as 0, 0, do not shrink a city to a dot.
+REMOTE, REMOTE_SHARE = 3, 1 / 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Place(Spatial):
 
     latitude: float = 0.0
     longitude: float = 0.0
-    reach: float = 2.0  # in radii of the globe; beyond it distances grow as logarithms
+    reach: float = 2.0  # in radii of the globe; beyond it distances hardly grow
     decimal_mark: str = ""
     unit: str = ""
 
@@ -76,7 +76,7 @@ class Place(Spatial):
     def geometry(self, values: Float64s) -> Float64s:
         offsets = self._offsets(values)
         far = np.maximum(np.sqrt(np.einsum("ia,ia->i", offsets, offsets)) / self.reach, 1)
-        offsets *= ((1 + np.log(far)) / far)[:, None]
+        offsets *= ((1 + np.log1p(np.log(far))) / far)[:, None]
         return offsets
 
     def _offsets(self, values: Float64s) -> Float64s:
@@ -93,7 +93,7 @@ class Place(Spatial):
         latitude, longitude = _degrees(np.array(middle))
         column = replace(self, latitude=latitude, longitude=longitude)
         radii = np.sqrt(np.square(column._offsets(values)).sum(axis=1))
-        usual = float(find_quantiles(radii, weights)[-N_QUANTILES // 8])
+        usual = float(find_quantiles(radii, weights)[-int(N_QUANTILES * REMOTE_SHARE)])
         # If most rows are at one place, they set no scale.
         reach = REMOTE * usual if usual > 1e-9 else self.reach
         return Spatial.fit(replace(column, reach=reach), values, weights)
