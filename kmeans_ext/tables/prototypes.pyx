@@ -24,7 +24,7 @@ cdef enum:
     TILE = 16
     BLOCK_ROWS = 64
 
-# A mean starts as this many rows at its parent's, which stands in where all its rows are blank.
+# On an axis where a group's rows are blank, its parent's mean stands in for up to this many.
 cdef double PARENT_ROWS = 0.5
 # A lighter group is not split, since a part would be a single row.
 cdef double LEAST_SPLIT_ROWS = 4
@@ -125,7 +125,9 @@ cdef class Splitter:
                 sums[axis] += weight * (value if value == value else 0)
                 counts[axis] += weight if value == value else 0
         for axis in range(self.width):
-            mean[axis] = (sums[axis] + PARENT_ROWS * mean[axis]) / (counts[axis] + PARENT_ROWS)
+            if counts[axis] > 0:
+                weight = PARENT_ROWS * (1 - counts[axis] / total)
+                mean[axis] = (sums[axis] + weight * mean[axis]) / (counts[axis] + weight)
         return total
 
     cdef void settle(self, Py_ssize_t group, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:

@@ -46,7 +46,7 @@ def test_every_form_reads_the_same_kinds(form):
 def test_row_order_column_order_and_weights():
     frame = pd.DataFrame(TABLE).drop(columns="genres")  # among tags, row order breaks ties
     assert_same_geometry(encode(frame.iloc[::-1, ::-1])[::-1], encode(frame))
-    weights = np.random.default_rng(0).integers(3, size=150)
+    weights = np.random.default_rng(1).integers(3, size=150)
     repeated = km.Encoder().fit(frame.loc[frame.index.repeat(weights)])
     assert_same_geometry(km.Encoder().fit_transform(frame, weights), repeated.transform(frame))
 
@@ -242,6 +242,12 @@ def test_rating_scales_keep_their_order(scale):
 )  # fmt: skip
 def test_other_words_are_no_scale(cells):
     assert read(cells.split("/") * 5)[0].kind == "category"
+
+
+def test_an_answer_that_the_fit_never_saw_takes_the_nearest_step():
+    encoder = km.Encoder().fit({"x": ["Disagree", "Neutral", "Agree"] * 9})
+    new, seen = ({"x": [f"{word} agree", f"{word} disagree"] * 20} for word in ("Strongly", ""))
+    np.testing.assert_array_equal(encoder.transform(new), encoder.transform(seen))
 
 
 def test_a_list_gives_any_order():

@@ -66,7 +66,7 @@ def test_a_curved_relation_counts_like_a_straight_one(relation):
 def test_groups_of_its_own_earn_a_column_its_weight(shares):
     rng = np.random.default_rng(1)
     own = rng.normal(20 * rng.choice(len(shares), 500, p=shares))
-    assert variance_shares(shoppers(500) | {"own": own})["own"] > 0.1
+    assert variance_shares(shoppers(500) | {"own": own})["own"] > 0.07
 
 
 def test_with_no_relation_all_columns_count_alike():

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from .._base.arrays import Float64s, Floats
 from .._kernels.prototypes import MAX_PROTOTYPES, Filler, Splitter
+from .axes import NEGLIGIBLE
 
 # Prototypes come from a sample of about this many values, and within these numbers of rows.
 SAMPLE_VALUES = 2**18
@@ -24,7 +25,7 @@ LEAST_ROWS = 1.5
 # Rows with many blanks fit anywhere, and would otherwise gather in a prototype of their own.
 COMPLETENESS_POWER = 2
 # Prototypes fit their own rows more closely than new ones, so their spread is taken as wider.
-WIDENING = 2
+WIDENING = 4
 # Where rows repeat exactly, the spread is still this share of the table's.
 LEAST_SPREAD = 1e-3
 # Prototypes blend if their squared gap is within about this many times a row's squared error.
@@ -98,7 +99,7 @@ def fit_prototypes(points: Floats, weights: Float64s, scale: Float64s) -> Protot
     if not len(kept):
         return Prototypes.at(origin)
     errors = _mean(np.square(np.where(filled, rows - means[labels], 0)), filled, weights)
-    errors += LEAST_SPREAD * variances
+    errors += LEAST_SPREAD * variances + (NEGLIGIBLE * np.abs(means).max()) ** 2
     unit = 2 * WIDENING * np.average(errors, weights=errors)  # twice a typical axis's variance
     scaled = (means[kept] / unit**0.5).astype(np.float32)
     return Prototypes(

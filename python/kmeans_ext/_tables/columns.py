@@ -18,7 +18,7 @@ CategoryColumn = NumberColumn = SimpleNamespace
 
 # With these, a column reads cells as 0.1.0 did: case never matters, and no category is too new.
 _LATER_FIELDS = {
-    **{"keep_case": False, "novelty": 1.0, "short_form": "hours"},
+    **{"keep_case": False, "novelty": 1.0, "is_scale": False, "short_form": "hours"},
     **{"order": None, "first_year": FIRST_YEAR, "pattern": None},
 }
 _KINDS = ("number", "date", "duration", "category", "ordered", "bool")

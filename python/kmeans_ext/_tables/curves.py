@@ -19,7 +19,7 @@ MIN_SHAPE_VALUES = 9
 # Where a one-sided curve bends, as shares of the way to the median: mild to nearly a logarithm.
 BEND_SHARES = (1.0, 0.3, 0.1)
 # The log-likelihood a value that it must gain. Unequal groups are skewed too, but gain less.
-BEND_MARGIN = 0.15
+BEND_MARGIN = 0.05
 # A crowded stretch holds an eighth of the values, so heaps at round numbers do not count.
 PEAK_SPAN = N_QUANTILES // 8
 # A valley's depth is a log ratio of densities. It counts beyond a slight dip plus chance.

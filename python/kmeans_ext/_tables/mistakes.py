@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -60,7 +61,8 @@ def refuse_misplaced_header(table: Table, names: Sequence[Hashable]) -> None:
     for row in range(min(HEADER_ROWS if titled else 1, table.n_rows - 2)):
         if not _is_heading(head, len(index) + len(names), row, titled):
             continue
-        cells = ", ".join(repr(head(at)[row]) for at in range(min(len(index) + len(names), 3)))
+        filled = (repr(cell) for at in range(len(index) + len(names)) if (cell := head(at)[row]))
+        cells = ", ".join(islice(filled, 3))
         if titled:
             raise ValueError(
                 f"the table's header is {table.names[0]!r}, but its real header seems to be row "

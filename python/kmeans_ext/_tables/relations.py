@@ -23,6 +23,8 @@ CONVINCING_ROWS = 4096
 CALL_CELLS, THREADED_CELLS = 2**25, 2**17
 # Evidence is -log of a chance. Beyond luck, a column starts to count here, and counts in full here.
 LEAST_EVIDENCE, FULL_EVIDENCE = 1, 4
+# Parts of one column that are related at all are so strongly, and many axes of noise do much harm.
+COHESION_WEIGHT = 0.5
 # A contingency table varies far more by chance than a trend does, so it needs this much.
 CURVED_EVIDENCE = 12
 # On this few rows, finding no relation proves nothing. Beyond, the doubt fades fast.
@@ -31,9 +33,6 @@ INCONCLUSIVE_ROWS, FADING_POWER = 60, 4
 LEAST_RELEVANCE = 1e-3
 # Likewise for groups of its own. A flat spread of a few hundred values has slight ones by chance.
 SLIGHT_GROUPING, CLEAR_GROUPING = 0.25, 0.5
-CURVED_VOTES = 0
-VOTE_POWER = 2
-EXCESS = 2
 
 
 class Relations(NamedTuple):
@@ -59,23 +58,24 @@ def find_relations(
     overlaps /= overlaps.max() or 1
     evidence[:, reach] = overlaps[:, reach] = 0
 
-    # The share of each other's variance that two columns explain along straight lines, or at all.
-    likeness = np.minimum(squares / norms[:, None] / norms[others], 1)
+    # The share of each other's variance that two columns explain, along straight lines or at all.
+    straight = np.minimum(squares / norms[:, None] / norms[others], 1)
     curved = dependence / (1 + dependence) * np.clip(2 * evidence / CURVED_EVIDENCE - 1, 0, 1)
     n_axes = np.where(sketches.shapes[:, 1], 1, sketches.shapes[:, 0] - 1).clip(1)
-    explained = (
-        np.maximum(likeness, curved / np.sqrt(n_axes[others]) - EXCESS * likeness) * overlaps
-    )
+    curved /= np.sqrt(n_axes)[others]
 
     luck = np.log(min(n_columns, 2 * reach + 1))
-    relevance = _relevance(np.maximum(evidence.max(axis=1), cohesions) - luck, groupings, filled)
+    best_evidence = np.maximum(evidence.max(axis=1), COHESION_WEIGHT * cohesions) - luck
+    relevance = _relevance(best_evidence, groupings, filled)
     relevance[vouched] = 1
-    votes = relevance / (1 + ((explained / np.maximum(overlaps, 1e-9) if CURVED_VOTES else likeness)**VOTE_POWER * overlaps).sum(axis=1))
-    gains = explained * (votes * norms)[others]
-    order = np.argsort(np.where(overlaps > 0, -gains, 1), axis=1, kind="stable")
+    # Straight relations are measured well enough to add up. The best curved one sets a floor.
+    copies = (straight**2 * overlaps).sum(axis=1), (curved**2 * overlaps).max(axis=1)
+    votes = relevance / (1 + np.maximum(*copies))
+    worth = (votes * norms)[others] * overlaps
+    order = np.argsort(np.where(overlaps > 0, -straight * worth, 1), axis=1, kind="stable")
     best = np.arange(n_columns)[:, None], order[:, : min(n_columns - 1, MAX_PARTNERS)]
-    partner_votes = (votes[others] * overlaps)[best]
-    return Relations(relevance, votes, others[best], partner_votes, gains[best].sum(axis=1))
+    strengths = np.maximum((straight * worth)[best].sum(axis=1), (curved * worth).max(axis=1))
+    return Relations(relevance, votes, others[best], (votes[others] * overlaps)[best], strengths)
 
 
 def evidence_between(first: Sketch, second: Sketch, weights: Float64s) -> float:

@@ -17,7 +17,7 @@ from .sketches import MAX_BINS, Sketches
 # A category's mean counts (n - 1) / (n - 1 + PRIOR_ROWS): nothing for one row, half for five.
 PRIOR_ROWS = 4
 # The weight of plain "same or different", which keeps distinct categories apart.
-BASE_WEIGHT = 0.4
+BASE_WEIGHT = 0.5
 # A lopsided column can explain little however telling it is. This share of that is made up.
 LOPSIDED_POWER = 0.3
 # A column that falls into clear groups on its own gets up to this much more variance.

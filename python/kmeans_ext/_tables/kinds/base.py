@@ -120,7 +120,11 @@ class Column(ABC):
 
     def to_state(self) -> dict[str, Any]:
         """JSON data and arrays, but for the names."""
-        return {field.name: getattr(self, field.name) for field in fields(self)[1:]}
+        state: dict[str, Any] = {}
+        for field in fields(self)[1:]:
+            value = getattr(self, field.name)
+            state |= value.to_state() if hasattr(value, "to_state") else {field.name: value}
+        return state
 
     @classmethod
     @abstractmethod

@@ -12,7 +12,7 @@ from .coded import Coded
 from .vocabulary import Vocabulary
 
 # Beside "yes" or nothing, these say what nothing does.
-_NOES = frozenset(["0", "no", "n"])
+_NOES = dict.fromkeys(["0", "no", "n"], 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Category(Coded):
         return Reading((Bool if truths else Category)((columns[0].name,), vocabulary), codes)
 
     def read(self, *columns: Cells) -> Int32s:
-        return self.vocabulary.read(columns[0].source, _NOES if self.is_flag else ())
+        return self.vocabulary.read(columns[0].source, _NOES.get if self.is_flag else None)
 
     def fit(self, values: Int32s, weights: Float64s) -> tuple[Self, float]:
         """Its scale comes with its coordinates, and any column of categories has groups."""

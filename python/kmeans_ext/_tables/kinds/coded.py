@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,9 +56,6 @@ class Coded(Column):
 
     def format(self, value: int) -> str:
         return str(self.vocabulary.labels[value - 1])
-
-    def to_state(self) -> dict[str, Any]:
-        return self.vocabulary.to_state() | {"coordinates": self.coordinates}
 
     @classmethod
     def from_state(cls, names: tuple[Hashable, ...], saved: Saved) -> Self:

@@ -1,5 +1,6 @@
 """Categories in an order: a library's own, a rating scale's, or the user's."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from ..text.scales import FEWEST_LEVELS, MOST_ANSWERS, OFF_SCALE, scale_ranks
 from ..text.spelling import PLACEHOLDERS, Label, category_key
 from .base import Reading
 from .coded import Coded
+from .saved import Saved
 from .vocabulary import Vocabulary
 
 # Room for a few spellings of each answer.
@@ -21,6 +23,8 @@ _BLANKS = OFF_SCALE | PLACEHOLDERS
 
 @dataclass(frozen=True, eq=False)
 class Ordered(Coded):
+    is_scale: bool = False  # whether the order comes from what the answers mean
+
     kind = "ordered"
 
     @property
@@ -51,10 +55,22 @@ class Ordered(Coded):
             if not new_codes[code] and key.casefold() not in _BLANKS:
                 raise cells.error(code, "is not in the column's list in kinds=; add or clear it")
         codes = new_codes.take(cells.distinct.codes)
-        return Reading(cls((cells.name,), vocabulary.expecting(cells, codes)), codes)
+        is_scale = not hint and cells.storage != "ordered"
+        column = cls((cells.name,), vocabulary.expecting(cells, codes), is_scale=is_scale)
+        return Reading(column, codes)
 
     def read(self, *columns: Cells) -> Int32s:
-        return self.vocabulary.read(columns[0].source, _BLANKS)
+        return self.vocabulary.read(columns[0].source, self._nearest_answer)
+
+    def _nearest_answer(self, key: str) -> int | None:
+        """A step of the scale that the fit never saw is read as the nearest that it did."""
+        if key in _BLANKS:
+            return 0
+        code_of = self.vocabulary.code_of
+        ranks = scale_ranks([*code_of, key]) if self.is_scale else None
+        if ranks is None or not ranks.keys() >= code_of.keys():
+            return None
+        return code_of[min(code_of, key=lambda known: abs(ranks[known] - ranks[key]))]
 
     def fit(self, values: Int32s, weights: Float64s) -> tuple[Self, float]:
         curve, grouping = fit_curve(values.astype(np.float64), weights)
@@ -63,6 +79,10 @@ class Ordered(Coded):
 
     def note(self) -> str:
         return " < ".join(map(str, self.vocabulary.labels))
+
+    @classmethod
+    def from_state(cls, names: tuple[Hashable, ...], saved: Saved) -> Self:
+        return replace(super().from_state(names, saved), is_scale=saved.typed("is_scale", bool))
 
 
 def _scale(cells: Cells) -> list[Label] | None:

@@ -138,10 +138,6 @@ class Tags(Spatial):
         met[values.rows[np.isin(values.codes, named)]] = True
         return Condition(met, f"has {self.format(named, ' or ')}") if len(named) else None
 
-    def to_state(self) -> dict[str, Any]:
-        state = super().to_state()
-        return state | dict(state.pop("vocabulary").to_state())
-
     @classmethod
     def from_state(cls, names: tuple[Hashable, ...], saved: Saved) -> Self:
         vocabulary = Vocabulary.from_state(saved)

@@ -1,7 +1,7 @@
 """The categories or tags that a column knows, in all their spellings."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -21,6 +21,9 @@ COMMON_SPELLING = 0.02
 UNSEEN_ERRORS = 4
 UNSEEN_CELLS, UNSEEN_SHARE = 9, 0.2
 SHOWN_LABELS = 3
+
+# The code for a folded key that is not in the vocabulary: 0 for a blank, and None if it is unseen.
+Guess = Callable[[str], int | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,27 +86,28 @@ class Vocabulary:
         counts = np.bincount(codes)[1:] if counts is None else counts
         novelty = (np.count_nonzero(counts == 1) + 1) / (counts.sum() + 1)
         if cells.weights is not None and not cells.weights.all():  # these rows need a label too
-            known, unseen = self.look_up(cells.source, ())
+            known, unseen = self.look_up(cells.source, None)
             n_unseen = sum(unseen.values())
             novelty = max(novelty, n_unseen / max(n_unseen + int(np.count_nonzero(known)), 1))
         return replace(self, novelty=float(novelty))
 
-    def look_up(self, source: Source, blanks: Collection[str]) -> tuple[Int32s, dict[Label, int]]:
-        """Each row's code, and how many rows each unseen cell has. `blanks` are further keys."""
+    def look_up(self, source: Source, guess: Guess | None) -> tuple[Int32s, dict[Label, int]]:
+        """Each row's code, and how many rows each unseen cell has."""
         codes, cells = source.factorize()
         labels = list(map(label_of, cells))
         keys = [category_key(label, self.keep_case) for label in labels]
         known = np.array([0, *(self.code_of.get(key, 0) for key in keys)], np.int32)
-        new = [
-            at
-            for at in np.flatnonzero(known[1:] == 0).tolist()
-            if keys[at].casefold() not in ("", "na") and keys[at].casefold() not in blanks
-        ]
+        new = []
+        for at in np.flatnonzero(known[1:] == 0).tolist():
+            key = keys[at].casefold()
+            code = 0 if key in ("", "na") else guess(key) if guess else None
+            known[at + 1] = code or 0
+            new += [at] * (code is None)
         counts = np.bincount(codes, minlength=len(known))[1:].tolist() if new else []
         return known.take(codes), {labels[at]: counts[at] for at in new if counts[at]}
 
-    def read(self, source: Source, blanks: Collection[str] = ()) -> Int32s:
-        codes, unseen = self.look_up(source, blanks)
+    def read(self, source: Source, guess: Guess | None = None) -> Int32s:
+        codes, unseen = self.look_up(source, guess)
         n_unseen = sum(unseen.values())
         if n_unseen > UNSEEN_CELLS:
             n_cells = n_unseen + np.count_nonzero(codes)
