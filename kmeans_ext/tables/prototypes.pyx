@@ -10,18 +10,17 @@ from libc.math cimport INFINITY, exp, isnan
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
+from lanes cimport LANES, lanes, load, mul, splat, store, sub
 from memory cimport address_of, reserve
 from tasks cimport Task, run_tasks
 
 cpdef enum:
-    MAX_PROTOTYPES = 48
+    MAX_PROTOTYPES = 48  # a whole number of vectors
 
 cdef enum:
     # Rounds that turn a split towards the principal axis, and then move it by two-means.
     POWER_ROUNDS = 2
     MEANS_ROUNDS = 2
-    # This many prototypes' scores stay in registers while a row's axes go by.
-    TILE = 16
     BLOCK_ROWS = 64
 
 # On an axis where a group's rows are blank, its parent's mean stands in for up to this many.
@@ -252,21 +251,21 @@ cdef class Filler:
         return (<double*>self.points)[at] if self.wide else (<float*>self.points)[at]
 
     cdef Py_ssize_t score(self, Py_ssize_t row, float* scores) noexcept nogil:
-        cdef float[TILE] tile
-        cdef const float* means
-        cdef Py_ssize_t first, axis, at, best = 0
+        cdef lanes[MAX_PROTOTYPES] totals  # the first few, which stay in registers
+        cdef lanes offset, gap
+        cdef Py_ssize_t axis, at, best = 0
         cdef double value
-        cdef float offset
-        for first from 0 <= first < self.count by TILE:
-            for at in range(TILE):
-                tile[at] = self.log_sizes[first + at]
-            for axis in range(self.width):
-                value = (self.value(row, axis) - self.origin[axis]) * self.scale[axis]
-                if not isnan(value):
-                    offset, means = min(max(value, -FARTHEST), FARTHEST), &self.means[axis, first]
-                    for at in range(TILE):
-                        tile[at] -= (offset - means[at]) * (offset - means[at])
-            memcpy(scores + first, tile, sizeof(tile))
+        for at in range(MAX_PROTOTYPES // LANES):
+            totals[at] = load(&self.log_sizes[at * LANES])
+        for axis in range(self.width):
+            value = (self.value(row, axis) - self.origin[axis]) * self.scale[axis]
+            if not isnan(value):
+                offset = splat(min(max(value, -FARTHEST), FARTHEST))
+                for at in range(MAX_PROTOTYPES // LANES):
+                    gap = sub(offset, load(&self.means[axis, at * LANES]))
+                    totals[at] = sub(totals[at], mul(gap, gap))
+        for at in range(MAX_PROTOTYPES // LANES):
+            store(scores + at * LANES, totals[at])
         for at in range(self.count):
             best = at if scores[at] > scores[best] else best
         return best

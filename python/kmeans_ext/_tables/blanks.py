@@ -15,8 +15,8 @@ from .._kernels.prototypes import MAX_PROTOTYPES, Filler, Splitter
 from .axes import NEGLIGIBLE
 
 # Prototypes come from a sample of about this many values, and within these numbers of rows.
-SAMPLE_VALUES = 2**18
-FEWEST_ROWS, MOST_ROWS = 512, 4096
+SAMPLE_VALUES = 2**17
+FEWEST_ROWS, MOST_ROWS = 512, 2048
 # Fewer rows give too noisy a mean. A short table still gets enough prototypes for its groups.
 ROWS_PER_PROTOTYPE = 8
 FEWEST_PROTOTYPES = 8
@@ -24,12 +24,10 @@ FEWEST_PROTOTYPES = 8
 LEAST_ROWS = 1.5
 # Rows with many blanks fit anywhere, and would otherwise gather in a prototype of their own.
 COMPLETENESS_POWER = 2
-# Prototypes fit their own rows more closely than new ones, so their spread is taken as wider.
-WIDENING = 4
 # Where rows repeat exactly, the spread is still this share of the table's.
 LEAST_SPREAD = 1e-3
 # Prototypes blend if their squared gap is within about this many times a row's squared error.
-BLENDING = 5
+BLENDING = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +98,7 @@ def fit_prototypes(points: Floats, weights: Float64s, scale: Float64s) -> Protot
         return Prototypes.at(origin)
     errors = _mean(np.square(np.where(filled, rows - means[labels], 0)), filled, weights)
     errors += LEAST_SPREAD * variances + (NEGLIGIBLE * np.abs(means).max()) ** 2
-    unit = 2 * WIDENING * np.average(errors, weights=errors)  # twice a typical axis's variance
+    unit = 2 * np.average(errors, weights=errors)  # twice a typical axis's variance
     scaled = (means[kept] / unit**0.5).astype(np.float32)
     return Prototypes(
         origin, scale / unit**0.5, scaled, sizes[kept], BLENDING * errors.sum() / unit
