@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 
 from kmeans_ext import Encoder
 from kmeans_ext.sklearn import KMeans, TableEncoder
-from table_samples import customers
+from table_samples import customers, listeners
 
 TABLE, GROUPS = customers(240)
 
@@ -18,6 +18,7 @@ TABLE, GROUPS = customers(240)
 @pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_gives_the_encoders_points(form):
     options = {"ignore": ["stay"], "categorical": ["visits"], "dims": 2}
+    options["kinds"] = {"plan": ["basic", "plus", "pro"]}
     expected = Encoder(**options).fit_transform(TABLE)
     encoder = clone(TableEncoder(**options))
     np.testing.assert_array_equal(encoder.fit_transform(form(TABLE)), expected)
@@ -47,6 +48,15 @@ def test_output_names_are_distinct_and_follow_the_spans():
     assert points.index.equals(frame.index)
     assert list(points.columns[encoder.encoder_.spans["city_0"]]) == ["city_0"]
     assert "id" not in points
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_a_lazy_frame_and_every_kind_as_a_frame(output):
+    table = listeners()[0]
+    encoder = TableEncoder().set_output(transform=output)
+    points = encoder.fit_transform(pl.LazyFrame(table))
+    np.testing.assert_array_equal(points.to_numpy(), Encoder().fit_transform(table))
+    assert {"lat", "lon_1", "at_0", "happy"} < set(encoder.transform(pl.LazyFrame(table)).columns)
 
 
 def test_grid_search_over_a_pipeline():

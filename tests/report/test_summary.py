@@ -1,3 +1,4 @@
+import re
 import tracemalloc
 from xml.etree import ElementTree
 
@@ -9,7 +10,7 @@ import pytest
 from scipy import sparse
 
 import kmeans_ext as km
-from table_samples import FORMS, customers
+from table_samples import FORMS, customers, listeners
 
 TABLE, GROUPS = customers(600)
 
@@ -59,6 +60,41 @@ def test_figures_match_a_direct_count():
 def test_every_form_of_a_table_reads_alike(form):
     model = km.cluster(TABLE, 3)
     assert model.summary(FORMS[form](TABLE)) == model.summary(TABLE)
+
+
+def test_each_kind_is_told_in_its_own_terms():
+    table, groups = listeners(300)
+    model = km.cluster(table, 3)
+    own = groups == 0
+    traits = {t.column: t for t in model.summary(table, top=9).traits[model.labels[own][0]]}
+    assert re.fullmatch(
+        r"within [12]\d km of 59\.[89]\d°N, 10\.[78]\d°E", traits["lat", "lon"].value
+    )
+    assert re.fullmatch(r"2[23]:\d\d to 0[01]:\d\d, median (23|00):\d\d", traits["at"].value)
+    assert traits["happy"].value == "Strongly disagree or Disagree"
+    assert own[int(traits["taste"].value.rpartition("like row ")[2])]
+    for name in ("lat", "lon"), "at", "taste":
+        assert (traits[name].inside, traits[name].elsewhere) == (pytest.approx(0.9, abs=0.02), 0)
+    named = set(traits["genres"].value.removeprefix("has ").split(" or "))
+    has_one = np.array([not named.isdisjoint(cell.split(";")) for cell in table["genres"]])
+    assert named < {"jazz", "soul", "funk", "blues"}
+    assert traits["genres"].inside == has_one[own].mean()
+
+
+def test_a_cluster_with_no_value_in_a_column_of_several_axes():
+    table, groups = listeners()
+    for name in "genres", "taste", "lat", "at":
+        table[name] = [
+            cell if group else None for cell, group in zip(table[name], groups, strict=True)
+        ]
+    model = km.cluster(table, 3, encoder=km.Encoder(column_weights={"gene": 9}))
+    traits = model.summary(table, top=9).traits[model.labels[groups == 0][0]]
+    assert {t.column for t in traits if t.value == "(blank)"} == {
+        "genres",
+        "taste",
+        ("lat", "lon"),
+        "at",
+    }
 
 
 def test_a_lazy_frame_whose_rows_come_in_any_order():

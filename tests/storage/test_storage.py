@@ -4,14 +4,16 @@ import os
 import pickle
 import tracemalloc
 import zipfile
+from datetime import date
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import kmeans_ext as km
 from report.test_summary import shifted, topics
-from table_samples import customers
+from table_samples import customers, listeners
 
 TABLE, _ = customers()
 # Written once by the first format's code. Never write them again: old files must keep loading.
@@ -47,6 +49,7 @@ def rewrite(path, header=None, **changes):
         (shifted().astype("f4"), {"metric": "cosine", "threads": np.int64(1), "max_iter": 1}),
         (topics(), {"metric": "cosine"}),
         (TABLE, {}),
+        (listeners()[0], {}),
         (TABLE, {"encoder": km.Encoder(scale=False, ignore=["stay"])}),
     ],
 )
@@ -100,6 +103,17 @@ def test_format_1_table_still_loads():
     np.testing.assert_allclose(distances, expected["distances"], rtol=1e-5)
     assert max(model.k_scores, key=model.k_scores.get) == model.k == 3
     assert model.encoder.left_out == {"id": "identifier"}
+
+
+def test_column_names_that_json_lacks(tmp_path):
+    names = [("sales", pd.Timestamp(2024, month, 1)) for month in (1, 2)] + [
+        ("a", date(2024, 3, 1))
+    ]
+    frame = pd.DataFrame(shifted(n_columns=3), columns=pd.Index(names, tupleize_cols=False))
+    model = km.cluster(frame, 3)
+    model.save(tmp_path / "model.npz")
+    np.testing.assert_array_equal(km.load(tmp_path / "model.npz").predict(frame), model.labels)
+    assert list(pickle.loads(pickle.dumps(model)).encoder.spans) == names
 
 
 def test_the_file_holds_no_rows(path):
@@ -175,6 +189,8 @@ def test_a_newer_file_is_told_before_the_rest_is_read(path):
         {"fences": None},
         {"fences": lambda fences: fences[1:]},
         {"fences": lambda fences: fences * np.nan},
+        {"encoder_prototype_means": None},
+        {"encoder_prototype_means": lambda means: means[:, 1:]},
         {"encoder_coordinates_0": None},
         {"encoder_coordinates_0": lambda table: table[1:]},
         {"kmeans_ext": lambda _: np.frombuffer(b"[" * 100_000, np.uint8)},

@@ -267,6 +267,10 @@ COLUMNS = [
     st.text("abAB é", max_size=2),
     st.dates(),
     st.timedeltas(),
+    st.times(),
+    st.lists(st.sampled_from("abc"), max_size=3),
+    st.lists(st.floats(-1e290, 1e290), min_size=2, max_size=2),
+    st.sampled_from(["low", "medium", "high", "don't know"]),
 ]
 
 

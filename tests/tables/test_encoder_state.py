@@ -2,14 +2,17 @@
 
 import copy
 import json
+import pickle
+import pickletools
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from kmeans_ext._tables import Encoder
-from table_samples import customers
+from table_samples import customers, listeners
 
-TABLE, _ = customers()
+TABLE = customers(150)[0] | listeners()[0]
 
 
 def reloaded(encoder):
@@ -23,6 +26,7 @@ def reloaded(encoder):
         {},
         {"scale": False, "dims": 1},
         {"categorical": ["visits", "joined", "stay"], "ignore": "city"},
+        {"kinds": {"since": "%d/%m/%y", "plan": ["basic", "plus", "pro"], "gene": "tags"}},
     ],
 )
 def test_round_trip(options):
@@ -38,7 +42,26 @@ def test_column_names_keep_their_type():
     assert list(reloaded(encoder).spans) == names
 
 
-def test_the_format_is_stable():
+def test_a_pickle_names_no_other_class_and_keeps_any_name():
+    name = frozenset([1])
+    for encoder in Encoder(ignore=[name]), Encoder().fit(TABLE | {name: TABLE["plan"]}):
+        saved = pickle.dumps(encoder)
+        texts = {text for _, text, _ in pickletools.genops(saved) if isinstance(text, str)}
+        assert {text for text in texts if "kmeans_ext" in text} == {Encoder.__module__}
+        assert str(pickle.loads(saved)) == str(encoder)
+    assert name in pickle.loads(saved).spans
+
+
+def test_neither_a_copy_nor_the_state_can_change_an_encoder():
+    encoder = Encoder().fit(TABLE)
+    expected = encoder.transform(TABLE)
+    copy.copy(encoder).fit({"x": [1, 2]})
+    for array in encoder.to_state()[1].values():
+        array[:] = 7
+    np.testing.assert_array_equal(encoder.transform(TABLE), expected)
+
+
+def test_format_1_is_read():
     number = {"kind": "number", "decimal_mark": ",", "unit": "", "weight": 2.0, "blank": 0.0}
     meta = {
         **{"categorical": [], "ignore": [], "scale": True, "dims": None, "column_weights": []},
@@ -66,8 +89,13 @@ def damaged_copies(node):
             yield changed
 
 
-def test_damaged_data_is_refused_or_harmless():
+@pytest.mark.parametrize("encoder", ["today's", "of format 1"])
+def test_damaged_data_is_refused_or_harmless(encoder):
     meta, arrays = Encoder().fit(TABLE).to_state()
+    if encoder == "of format 1":
+        with np.load(Path(__file__).parents[1] / "fixtures" / "format-1-table.npz") as file:
+            meta = json.loads(file["kmeans_ext"].tobytes())["encoder"]
+            arrays = {name.removeprefix("encoder_"): file[name] for name in file}
     table = {name: cells[:3] for name, cells in TABLE.items()}
     refused = 0
     for damaged in damaged_copies(meta):
@@ -85,13 +113,14 @@ def test_damaged_data_is_refused_or_harmless():
     [
         lambda table: None,
         lambda table: table[:-1],
-        lambda table: table[:, :0],
-        lambda table: table.ravel(),
+        lambda table: table[..., :0],
+        lambda table: table[None],
         lambda table: table.astype(int),
         lambda table: table * np.nan,
     ],
 )
 def test_damaged_arrays_are_refused(damage):
     meta, arrays = Encoder().fit(TABLE).to_state()
-    with pytest.raises(ValueError, match="damaged: column 'city'"):
-        Encoder.from_state(meta, {**arrays, "coordinates_0": damage(arrays["coordinates_0"])})
+    for name, array in arrays.items():
+        with pytest.raises(ValueError, match="is damaged"):
+            Encoder.from_state(meta, {**arrays, name: damage(array)})

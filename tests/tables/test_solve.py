@@ -120,6 +120,23 @@ def test_a_wild_value_does_not_flatten_the_rest():
     assert curve_of(values)[0](values)[:99].std() > 0.25
 
 
+@pytest.mark.parametrize(
+    "rounded",
+    [
+        np.round,
+        lambda values: (values / 5).round() * 5,
+        lambda values: (values.round() * 1.3).round(),
+        lambda values: np.where(np.arange(4000) % 2, values.round(1), values.round()),
+        lambda values: np.where(np.arange(4000) % 2, values.round(), (values / 5).round() * 5),
+    ],
+)
+def test_rounding_is_no_grouping(rounded):
+    rng = np.random.default_rng(7)
+    for values in rng.lognormal(1, 1.3, 4000), rng.normal(20, 3, 4000), rng.pareto(1.1, 4000) * 2:
+        assert curve_of(rounded(values))[1] < 0.15
+    assert curve_of(rounded(rng.normal(60 * rng.integers(2, size=4000), 6)))[1] > 0.9
+
+
 def test_only_a_real_valley_counts_as_grouping():
     rng = np.random.default_rng(6)
     for n_rows in (100, 1000, 10_000):

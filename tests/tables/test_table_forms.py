@@ -5,11 +5,13 @@ import subprocess
 import sys
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from scipy.sparse import dok_array
 
@@ -82,6 +84,18 @@ DECIMALS = [n and Decimal(n) for n in COUNTS]
         (WORDS, pa.array(WORDS, pa.string_view())),
         (WORDS, pa.array(WORDS).dictionary_encode().to_pandas(types_mapper=pd.ArrowDtype)),
         (WORDS, np.ma.masked_equal([word or "x" for word in WORDS], "x")),
+        (WORDS, pc.run_end_encode(pa.array(WORDS))),
+        (WORDS, pa.array(WORDS).dictionary_encode(null_encoding="encode")),
+        (
+            WORDS,
+            pa.chunked_array(
+                [
+                    pa.array(w).dictionary_encode(null_encoding="encode")
+                    for w in (WORDS[:3], WORDS[3:])
+                ]
+            ),
+        ),
+        (COUNTS, pc.run_end_encode(pa.array(COUNTS))),
         (COUNTS, DECIMALS),
         (COUNTS, pd.Series(DECIMALS)),
         (COUNTS, pl.Series(DECIMALS)),
@@ -111,6 +125,46 @@ def test_dtypes(plain, column):
     np.testing.assert_array_equal(encoder.transform({"x": column}), expected)
     np.testing.assert_array_equal(encode({"x": column}), expected)
     assert_same_geometry(encode({"x": column}, categorical="x"), encode({"x": WORDS}))
+
+
+UUIDS = [n and UUID(int=n << 70) for n in COUNTS]
+NEWER_ARROW_TYPES = {
+    "uuid": (UUIDS, lambda: pa.array([u and u.bytes for u in UUIDS], pa.uuid())),
+    "json_": (WORDS, lambda: pa.array([w and f'{{"a": "{w}"}}' for w in WORDS], pa.json_())),
+    "bool8": (
+        [n and n > 1 for n in COUNTS],
+        lambda: pa.array([n and n - 1 for n in COUNTS], pa.bool8()),
+    ),
+    "decimal32": (COUNTS, lambda: pa.array(DECIMALS, pa.decimal32(5, 2))),
+    "decimal64": (COUNTS, lambda: pa.array(DECIMALS, pa.decimal64(12, 2))),
+}
+
+
+@pytest.mark.parametrize("name", [name for name in NEWER_ARROW_TYPES if hasattr(pa, name)])
+def test_newer_arrow_types(name):
+    plain, make = NEWER_ARROW_TYPES[name]
+    table = pa.table({"x": make()})
+    for form in (
+        table,
+        table.to_pandas(types_mapper=pd.ArrowDtype),
+        pa.concat_tables([table[:3], table[3:]]),
+    ):
+        np.testing.assert_array_equal(encode(form), encode({"x": plain}))
+        assert_same_geometry(encode(form, categorical="x"), encode({"x": plain}, categorical="x"))
+
+
+def test_dictionary_chunks_whose_union_outgrows_their_indices():
+    words = [[f"w{row % 100 + 90 * chunk}" for row in range(300)] for chunk in range(3)]
+    kind = pa.dictionary(pa.int8(), pa.string())
+    column = pa.chunked_array([pa.array(chunk).dictionary_encode().cast(kind) for chunk in words])
+    np.testing.assert_array_equal(encode({"x": column}), encode({"x": np.concatenate(words)}))
+
+
+def test_a_polars_categorical_has_no_order():
+    column = pl.Series(WORDS, dtype=pl.Categorical)
+    assert [column.kind for column, _ in read_columns(Encoder().fit(column), column)] == [
+        "category"
+    ]
 
 
 SIZES = ["small", "medium", "large", "huge"]

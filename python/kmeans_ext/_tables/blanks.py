@@ -28,6 +28,8 @@ COMPLETENESS_POWER = 2
 LEAST_SPREAD = 1e-3
 # Prototypes blend if their squared gap is within about this many times a row's squared error.
 BLENDING = 3
+# Only a row of next to no weight lies farther out than this, and float32 must hold its square.
+FARTHEST = 1e12
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +72,7 @@ def fit_prototypes(points: Floats, weights: Float64s, scale: Float64s) -> Protot
     """From points with NaN for blanks. `scale` brings the axes to the units to compare them in."""
     filled = ~np.isnan(points)
     origin = _mean(np.where(filled, points, 0), filled, weights)
-    rows = (points - origin) * scale
+    rows = ((points - origin) * scale).clip(-FARTHEST, FARTHEST)
     variances = _mean(np.square(np.where(filled, rows, 0)), filled, weights)
     shares = np.einsum("ia,a->i", filled, variances) ** COMPLETENESS_POWER * weights
     if not shares.any():

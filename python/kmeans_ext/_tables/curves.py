@@ -14,7 +14,7 @@ CACHED_VALUES = 2**13
 WILD = 10
 # Reached only if the rows that differ have next to no weight; it keeps them finite.
 MIN_VARIANCE = 1e-12
-# Fewer distinct values than these show no long tail, and no valley.
+# Fewer distinct values than these show no long tail, and no groups.
 MIN_SHAPE_VALUES = 9
 # Where a one-sided curve bends, as shares of the way to the median: mild to nearly a logarithm.
 BEND_SHARES = (1.0, 0.3, 0.1)
@@ -31,6 +31,8 @@ MIN_GROUPING_ROWS = 64
 GAP_ROWS, MIN_GAP = 8, 0.75
 # A gap may set off only a few rows, so it is worth less than a deep valley.
 GAP_CLARITY = 0.5
+# Heaps that one rounding made differ by less than these factors, in size and in spacing.
+RIVAL_HEAP, UNEVEN_STEPS = 1 / 2, 3
 
 
 class Curve(NamedTuple):
@@ -143,10 +145,21 @@ def _valley(quantiles: Float64s, n_rows: float) -> float:
 
 
 def _unrounded(quantiles: Float64s) -> Float64s:
-    """Equal values spread over the step to their nearer neighbour, since rounding is no valley."""
+    """Equal values spread over what was rounded to them, since rounding makes no groups.
+
+    A heap reaches halfway to the next heap on each side, past any finer values in between.
+    """
     distinct, firsts, counts = np.unique(quantiles, return_index=True, return_counts=True)
-    gaps = np.diff(distinct)
-    steps = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1]))
+    heaps = np.flatnonzero(counts > 1)
+    if not len(heaps):
+        return quantiles
+    offsets = distinct - distinct[heaps, None]
+    nearest = np.abs(np.where(offsets == 0, np.inf, offsets)).min(axis=1)
+    offsets[counts < RIVAL_HEAP * counts[heaps, None]] = 0
+    steps = np.array([np.where(side > 0, side, np.inf).min(axis=1) for side in (-offsets, offsets)])
+    finer = np.where(np.isfinite(steps).any(axis=0), steps.min(axis=0), nearest)
+    # A step that is far longer than the one on the other side is a real gap.
+    below, above = np.zeros((2, len(distinct)))
+    below[heaps], above[heaps] = np.where(steps <= UNEVEN_STEPS * finer, steps, finer) / 2
     within = (np.arange(len(quantiles)) - firsts.repeat(counts) + 0.5) / counts.repeat(counts)
-    spread: Float64s = quantiles + (within - 0.5) * steps.repeat(counts)
-    return spread
+    return np.sort(quantiles - below.repeat(counts) + within * (below + above).repeat(counts))

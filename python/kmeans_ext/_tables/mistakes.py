@@ -14,11 +14,14 @@ from .kinds import Line, Reading
 from .text.dates import split_date
 from .text.numerals import parse_numeral
 from .text.spelling import PLACEHOLDERS, fold, label_of
+from .text.times import parse_duration
 
 # A misplaced header is looked for in the first rows, and told from data by the rows after them.
 HEADER_ROWS, HEAD_ROWS = 12, 100
-# It takes this many rows to tell that a word stands out among categories.
-FEWEST_CATEGORY_ROWS = 20
+# It takes this many rows to tell that a word stands out among numbers or dates, or categories.
+FEWEST_VALUE_ROWS, FEWEST_CATEGORY_ROWS = 5, 20
+# The rest may be further headings, or a footer.
+VALUE_SHARE = 0.7
 
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum)\b")
 # What pandas, Polars and PyArrow call a column for which the first line has no name.
@@ -85,8 +88,8 @@ def _is_heading(head: Callable[[int], list[str]], n_columns: int, row: int, titl
                 return False
         elif cells[row] in below:
             return False
-        elif sum(map(_is_value, below.elements())) > 0.8 * below.total() > 1:
-            n_odd += 1
+        elif sum(map(_is_value, below.elements())) > VALUE_SHARE * below.total():
+            n_odd += titled or below.total() >= FEWEST_VALUE_ROWS
         elif below.total() >= FEWEST_CATEGORY_ROWS and 4 * len(below) < below.total():
             n_odd += sum(count == 1 for count in below.values()) <= titled  # a closing code fence
         n_filled += 1
@@ -96,7 +99,7 @@ def _is_heading(head: Callable[[int], list[str]], n_columns: int, row: int, titl
 
 
 def _is_value(text: str) -> bool:
-    return parse_numeral(text) is not None or split_date(text) is not None
+    return any(parse(text) is not None for parse in (parse_numeral, split_date, parse_duration))
 
 
 def _head(source: Source) -> list[str]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..._base.arrays import Float64s
 from ..._kernels.categories import center, project
 from ..axes import leading_directions, random_directions
-from ..curves import fit_curve
+from ..curves import MIN_VARIANCE, fit_curve
 from ..samples import sample_rows
 from ..sketches import MAX_AXES
 from .base import Column, Values
@@ -19,6 +19,8 @@ from .saved import Saved
 
 # The scale and the leading axes come from a sample of about this many values, or this many rows.
 SAMPLE_VALUES, FEWEST_ROWS = 2**19, 1024
+# Its inverse, times a gain, is still a float64.
+SMALLEST_SPREAD = 1e-280
 # A valley on an axis with less than this share of the first one's variance is no sign of groups.
 MINOR_AXIS = 0.2
 # A ball in a summary holds this share of its cluster's values.
@@ -54,13 +56,13 @@ class Spatial(Column):
         )
         mean = np.einsum("i,ia", shares, points)
         points -= mean
-        largest = float(np.abs(points).max()) or 1.0
+        largest = max(float(np.abs(points).max()), SMALLEST_SPREAD)
         points /= largest
         directions, total = _directions(points, shares), center(points, shares)
         leading = project(points, directions)
         variances = np.einsum("i,ia,ia->a", shares, leading, leading)
         rest = (total - variances.sum()) ** 2 / max(self.width - len(variances), 1)
-        weight = float(np.square(variances).sum() + rest or 1) ** -0.25 / largest
+        weight = max(float(np.square(variances).sum() + rest), MIN_VARIANCE**2) ** -0.25 / largest
         column = replace(self, mean=mean, directions=directions, weight=weight)
         return column, column.grouping(
             values[rows], leading[:, variances >= MINOR_AXIS * variances[0]], weights
