@@ -2,6 +2,7 @@
 
 python -m bench.quality.tables --data DIR    ARI at the true K on labelled tables
 python -m bench.quality.tables --speed       seconds from a raw frame to labels
+python -m bench.quality.tables --growth      the same, as the table gets wider or has blanks
 
 DIR holds NAME.csv files whose last column is `label`, and a manifest.tsv with the columns
 `name`, `k` and `categorical` (column names, separated by commas).
@@ -9,6 +10,7 @@ DIR holds NAME.csv files whose last column is `label`, and a manifest.tsv with t
 
 import argparse
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +38,10 @@ def split(frame, categorical):
     return frame[categorical].astype("str").fillna(""), numbers
 
 
+def indicators(text):
+    return (pd.get_dummies(text) if text.size else text).to_numpy(float)
+
+
 def ours(frame, categorical, k, seed):
     return km.cluster(frame, k, encoder=km.Encoder(categorical=categorical), seed=seed).labels
 
@@ -44,6 +50,8 @@ def kmodes(frame, categorical, k, seed, n_init=10):
     text, numbers = split(frame, categorical)
     if not numbers.size:
         return KModes(k, n_init=n_init, random_state=seed).fit_predict(text)
+    if not categorical:  # k-prototypes is then k-means
+        return one_hot(frame, categorical, k, seed, n_init)
     cells = np.hstack([text.to_numpy(object), numbers])
     model = KPrototypes(k, n_init=n_init, random_state=seed)
     return model.fit_predict(cells, categorical=list(range(len(categorical))))
@@ -51,13 +59,13 @@ def kmodes(frame, categorical, k, seed, n_init=10):
 
 def one_hot(frame, categorical, k, seed, n_init=10):
     text, numbers = split(frame, categorical)
-    points = np.hstack([pd.get_dummies(text).to_numpy(), numbers])
+    points = np.hstack([indicators(text), numbers])
     return KMeans(k, n_init=n_init, random_state=seed).fit_predict(points)
 
 
 def famd(frame, categorical, k, seed):
     text, numbers = split(frame, categorical)
-    dummies = pd.get_dummies(text).to_numpy(float)
+    dummies = indicators(text)
     points = np.hstack([dummies / np.sqrt(dummies.mean(axis=0)), numbers])
     factors = PCA(min(k, *points.shape), svd_solver="covariance_eigh").fit_transform(points)
     return KMeans(k, n_init=10, random_state=seed).fit_predict(factors)
@@ -72,9 +80,10 @@ def report_quality(folder, methods, n_seeds):
 
     print(f"{'table':16}", *(f"{method:>8}" for method in methods))
     rows = []
-    for entry in pd.read_csv(folder / "manifest.tsv", sep="\t").itertuples():
+    for entry in pd.read_csv(folder / "manifest.tsv", sep="\t").fillna("").itertuples():
         frame = pd.read_csv(folder / f"{entry.name}.csv", keep_default_na=False, na_values=[""])
-        truth, task = frame.pop("label"), (frame, entry.categorical.split(","), entry.k)
+        categorical = list(filter(None, entry.categorical.split(",")))
+        truth, task = frame.pop("label"), (frame, categorical, entry.k)
         scores = [
             [adjusted_rand_score(truth, METHODS[method](*task, seed)) for method in methods]
             for seed in range(n_seeds)
@@ -141,6 +150,26 @@ def report_speed(n_rows, with_kmodes):
         )
 
 
+def time_shape(n_rows, n_copies, blanks):
+    """The mixed frame beside copies of it, each with a tenth of its rows in other places."""
+    frame, rng = mixed_frame(n_rows)[0], np.random.default_rng(0)
+    copies = []
+    for copy in range(n_copies):
+        rows = np.where(rng.random(n_rows) < 0.1, rng.permutation(n_rows), np.arange(n_rows))
+        copies.append(frame.iloc[rows].reset_index(drop=True).add_suffix(f" {copy}"))
+    frame = pd.concat(copies, axis=1)
+    frame = frame.mask(rng.random(frame.shape) < blanks)
+    return np.median(timeit.repeat(lambda: km.cluster(frame, SPEED_K), number=1, repeat=3))
+
+
+def report_growth():
+    shapes = [(rows, copies, 0) for rows in (300, 20_000) for copies in (1, 10, 100)]
+    for n_rows, n_copies, blanks in [*shapes, (1_000_000, 1, 0), (1_000_000, 1, 0.1)]:
+        seconds = in_own_process(time_shape, n_rows, n_copies, blanks)
+        n_columns = 2 * len(SPEED_LEVELS) * n_copies
+        print(f"{n_rows:>9,} × {n_columns:>5,}, {blanks:3.0%} blank: {seconds:.3f} s", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -148,12 +177,15 @@ def main():
     mode = parser.add_mutually_exclusive_group(required=True)
     mode.add_argument("--data", type=Path, metavar="DIR")
     mode.add_argument("--speed", action="store_true")
+    mode.add_argument("--growth", action="store_true")
     parser.add_argument("--seeds", type=int, default=3, help="runs to average, with --data")
     parser.add_argument("--rows", type=int, default=1_000_000, help="with --speed")
     parser.add_argument("--no-kmodes", action="store_true", help="skip the slow peer")
     args = parser.parse_args()
     if args.speed:
         report_speed(args.rows, not args.no_kmodes)
+    elif args.growth:
+        report_growth()
     else:
         methods = [name for name in METHODS if name != "kmodes" or not args.no_kmodes]
         report_quality(args.data, methods, args.seeds)

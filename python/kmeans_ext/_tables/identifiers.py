@@ -71,6 +71,15 @@ def holds_codes(name: Hashable, values: Float64s) -> bool:
     return bool(one_length and names.may_name_codes(name))
 
 
+def has_leading_zeros(cells: Cells) -> bool:
+    """Whether text like 02134 beside 10001 shows codes. Padded amounts vary more in length."""
+    if cells.storage != "cells" or not all(map(str.isdecimal, cells.common)):
+        return False
+    lengths = {len(text) for text in cells.common}
+    unpadded = {len(text.lstrip("0")) for text in cells.common}
+    return len(lengths) == 1 and CODE_DIGITS <= min(unpadded) < min(lengths) <= min(unpadded) + 2
+
+
 def is_lettered_code(odd: Label, cells: Cells) -> bool:
     """Whether a cell like C536379 stands among numbers like 536365, so that all are codes."""
     if not _LETTERED_CODE.fullmatch(str(odd)):

@@ -11,6 +11,7 @@ from .cells import Cells, OddCellError
 from .identifiers import (
     FREE_TEXT,
     IDENTIFIER,
+    has_leading_zeros,
     holds_codes,
     is_lettered_code,
     numbers_rows,
@@ -65,7 +66,7 @@ def read_as_found(cells: Cells, keep: bool) -> Reading | str:
         numbers = cells.source.numbers() if cells.storage == "number" else reading.values
         if numbers_rows(cells.name, numbers):
             return reading if keep else IDENTIFIER
-        if holds_codes(cells.name, reading.values):
+        if holds_codes(cells.name, reading.values) or has_leading_zeros(cells):
             reading = Category.learn(cells)
     return reading if keep else uniqueness(reading) or reading
 

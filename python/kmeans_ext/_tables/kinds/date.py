@@ -14,6 +14,7 @@ from ..text.dates import (
     Written,
     first_year_of,
     format_date,
+    is_season,
     parse_iso,
     parse_with,
     split_date,
@@ -45,7 +46,7 @@ class Date(Line):
         packed = [float(text) for text in cells.common if len(text) == 8 and text.isdecimal()]
         if len(packed) == len(cells.common):
             return _packs_days(np.array(packed))
-        return cells.mostly(cells.matching(_any_reading))
+        return cells.mostly(cells.matching(_any_reading)) and not all(map(is_season, cells.common))
 
     @classmethod
     def learn(cls, *columns: Cells, hint: Any = None) -> Reading:

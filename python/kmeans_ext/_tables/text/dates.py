@@ -47,6 +47,7 @@ _MONTHS = {
 _FILLER = re.compile(
     r"\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?"
     r"|^[^\W\d]+\.?,(?= )|(?<=[0-9])(?:st|nd|rd|th|er)\b|\b(?:of|de|at)\b|(?<=[0-9])t\b|\([^0-9]*\)"
+    r"|\[?\b[a-z]{4,}/[a-z_]+\b\]?"  # Europe/Paris
 )
 # Hours ahead of UTC. Any other name counts as UTC, since most stand for several zones.
 _ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
@@ -166,6 +167,12 @@ def _zone_seconds(time: re.Match[str]) -> int:
 def _seconds(moment: datetime) -> float:
     """A time with no zone counts as UTC."""
     return (moment - (_EPOCH.replace(tzinfo=UTC) if moment.tzinfo else _EPOCH)).total_seconds()
+
+
+def is_season(text: str) -> bool:
+    """Whether it is a year and the next, such as 2011-12, which could pass for a month."""
+    match = re.fullmatch("([0-9]{4})[-/]([0-9]{2})", text)
+    return match is not None and (int(match[1]) + 1) % 100 == int(match[2])
 
 
 def first_year_of(short_years: Collection[int]) -> int:

@@ -11,16 +11,18 @@ _CODES += "|isbn|ean|upc|barcode|ssn|iban|imei"
 # These can also be counts or amounts: rooms_num, account.
 _NUMBERINGS = "no|nr|nbr|num|number|#|key|ref|cd|pin"
 _THINGS = (
-    "customer|cust|client|user|member|account|acct|acc|order|invoice|transaction|ticket|policy"
-    "|claim|case|record|row|respondent|participant|subject|patient|student|employee|emp|host"
-    "|store|shop|branch|product|item|part|serial|card|loan|contract|booking|reference|phone"
-    "|telephone|tel|mobile|cell|fax|contact|vendor|supplier|session|device|movie|flight|listing"
-    "|person|player|passenger|house|model|batch|tracking|registration|obs|observation|sample"
+    "customer|cust|client|user|member|account|acct|acc|invoice|policy|case|record|row|respondent"
+    "|participant|subject|patient|student|employee|emp|host|store|shop|branch|serial|card|vendor"
+    "|reference|phone|telephone|tel|mobile|cell|fax|contact|supplier|session|device|movie|flight"
+    "|listing|person|player|passenger|batch|tracking|registration|obs|observation|sample"
 )
+# Alone, these name an amount as often as a code.
+_PRICED_THINGS = "order|transaction|ticket|claim|product|item|part|loan|contract|booking|house"
 _CODE = re.compile(
-    rf"(?:.* )?(?:{_CODES}|(?:{_THINGS}) ?(?:id|code|{_NUMBERINGS}))|(?:id|cod|codigo) .*"
+    rf"(?:.* )?(?:{_CODES}|(?:{_THINGS}|{_PRICED_THINGS}) ?(?:id|code|{_NUMBERINGS}))(?: prefix)?"
+    "|(?:id|cod|codigo) .*"
 )
-_PERHAPS_CODE = re.compile(rf"(?:.* )?(?:{_NUMBERINGS}|{_THINGS})")
+_PERHAPS_CODE = re.compile(rf"(?:.* )?(?:{_NUMBERINGS})|{_THINGS}")
 _PHONE = re.compile(r"(?:.* )?(?:(?:tele|cell)?phone|tel|mobile|cell|fax|contact)")
 _ROW_NUMBER = re.compile(r"|unnamed|index|idx|level|row|#|(?:s |sr |sl )?(?:no|nr)")
 _AMOUNT = re.compile("of|per|in|by|count|total")
@@ -66,7 +68,7 @@ def names_codes(name: Hashable) -> bool:
 
 
 def may_name_codes(name: Hashable) -> bool:
-    return _matches(_PERHAPS_CODE, name)
+    return _matches(_PERHAPS_CODE, name) or names_phones(name)
 
 
 def names_phones(name: Hashable) -> bool:
