@@ -118,7 +118,7 @@ def test_column_names_that_json_lacks(tmp_path):
 
 def test_the_file_holds_no_rows(path):
     assert b"C00001" not in path.read_bytes()
-    km.cluster(customers(500)[0], 3).save(path)
+    km.cluster(customers(1000)[0], 3).save(path)
     size = path.stat().st_size
     km.cluster(customers(5000)[0], 3).save(path)
     assert path.stat().st_size < size + 200

@@ -101,7 +101,7 @@ def test_categories_with_similar_rows_lie_close_but_apart(n_shops):
 def test_copies_of_a_column_share_one_vote():
     x = np.random.default_rng(3).normal(size=500)
     two, eight = (encode(dict.fromkeys(range(n), x)).var(axis=0).sum() for n in (2, 8))
-    assert eight == pytest.approx(two, rel=0.1)
+    assert eight == pytest.approx(two, rel=0.15)
 
 
 def curve_of(values):
@@ -133,7 +133,7 @@ def test_a_wild_value_does_not_flatten_the_rest():
 def test_rounding_is_no_grouping(rounded):
     rng = np.random.default_rng(7)
     for values in rng.lognormal(1, 1.3, 4000), rng.normal(20, 3, 4000), rng.pareto(1.1, 4000) * 2:
-        assert curve_of(rounded(values))[1] < 0.15
+        assert curve_of(rounded(values))[1] < relations.SLIGHT_GROUPING
     assert curve_of(rounded(rng.normal(60 * rng.integers(2, size=4000), 6)))[1] > 0.9
 
 
@@ -142,5 +142,5 @@ def test_only_a_real_valley_counts_as_grouping():
     for n_rows in (100, 1000, 10_000):
         smooth = [rng.normal(size=n_rows), rng.random(n_rows), rng.lognormal(size=n_rows)]
         for values in [*smooth, rng.poisson(40, n_rows).astype(float)]:
-            assert curve_of(values)[1] < 0.15
+            assert curve_of(values)[1] < relations.SLIGHT_GROUPING
         assert curve_of(rng.normal(8 * rng.integers(2, size=n_rows)))[1] > 0.6

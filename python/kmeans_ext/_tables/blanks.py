@@ -18,7 +18,7 @@ from .axes import NEGLIGIBLE
 SAMPLE_VALUES = 2**17
 FEWEST_ROWS, MOST_ROWS = 512, 2048
 # Fewer rows give too noisy a mean. A short table still gets enough prototypes for its groups.
-ROWS_PER_PROTOTYPE = 8
+ROWS_PER_PROTOTYPE = 16
 FEWEST_PROTOTYPES = 8
 # A lighter prototype is one row, which would only fill itself and must not be saved.
 LEAST_ROWS = 1.5

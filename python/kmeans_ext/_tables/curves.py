@@ -19,11 +19,11 @@ MIN_SHAPE_VALUES = 9
 # Where a one-sided curve bends, as shares of the way to the median: mild to nearly a logarithm.
 BEND_SHARES = (1.0, 0.3, 0.1)
 # The log-likelihood a value that it must gain. Unequal groups are skewed too, but gain less.
-BEND_MARGIN = 0.05
+BEND_MARGIN = 0.2
 # A crowded stretch holds an eighth of the values, so heaps at round numbers do not count.
 PEAK_SPAN = N_QUANTILES // 8
 # A valley's depth is a log ratio of densities. It counts beyond a slight dip plus chance.
-MIN_VALLEY = 0.3
+MIN_VALLEY = 0.15
 VALLEY_ERRORS = 2
 MIN_GROUPING_ROWS = 64
 # A gap is set against this many rows or quantiles on each side. By chance, about one column in
@@ -60,8 +60,8 @@ class Curve(NamedTuple):
 def fit_curve(values: Float64s, weights: Float64s) -> tuple[Curve, float]:
     """The curve that gives values mean 0 and variance 1, and how clearly (0 to 1) they group.
 
-    The values have no blanks and are not all equal. If most are, the variance is that of a
-    yes-or-no column as lopsided.
+    The values have no blanks and are not all equal. If most are, the variance falls with the
+    standard deviation of a yes-or-no column as lopsided.
     """
     quantiles = find_quantiles(values, weights)
     curve = _shape(quantiles, values)
@@ -71,7 +71,7 @@ def fit_curve(values: Float64s, weights: Float64s) -> tuple[Curve, float]:
     variance = weighted_mean(np.square(bent, out=bent), weights)
     # Mostly one value, such as a rare 1 among 0s, would otherwise put the rest far away.
     unusual = min(weighted_mean(1.0 * (values != quantiles[N_QUANTILES // 2]), weights), 0.5)
-    wanted = max(4 * unusual * (1 - unusual), MIN_VARIANCE)
+    wanted = max(2 * (unusual * (1 - unusual)) ** 0.5, MIN_VARIANCE)
     curve = curve._replace(mean=mean, gain=(wanted / max(variance, MIN_VARIANCE)) ** 0.5)
     return curve, _grouping(quantiles, curve, float(weights.sum()))
 

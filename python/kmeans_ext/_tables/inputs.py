@@ -28,7 +28,7 @@ def is_table(data: object) -> bool:
 def unwrap(data: Any) -> Any:
     """A lone column of vectors as a matrix, in its own memory if it can be; other data as it is."""
     _refuse_file_names(data)
-    source = _lone_vectors(data) if _has_cells(data) else None
+    source = _lone_vectors(data)
     if source is None:
         return data
     lists = source.lists()

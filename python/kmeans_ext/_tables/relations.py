@@ -28,11 +28,11 @@ COHESION_WEIGHT = 0.5
 # A contingency table varies far more by chance than a trend does, so it needs this much.
 CURVED_EVIDENCE = 12
 # On this few rows, finding no relation proves nothing. Beyond, the doubt fades fast.
-INCONCLUSIVE_ROWS, FADING_POWER = 60, 4
+INCONCLUSIVE_ROWS, FADING_POWER = 80, 4
 # An unrelated column keeps this share of its variance, so that distinct rows stay distinct.
 LEAST_RELEVANCE = 1e-3
 # Likewise for groups of its own. A flat spread of a few hundred values has slight ones by chance.
-SLIGHT_GROUPING, CLEAR_GROUPING = 0.25, 0.5
+SLIGHT_GROUPING, CLEAR_GROUPING = 0.35, 0.5
 
 
 class Relations(NamedTuple):

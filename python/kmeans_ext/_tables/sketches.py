@@ -22,8 +22,8 @@ MAX_BINS, MAX_AXES = 32, 8
 # to have this many rows in a cell.
 FEWEST_BINS, MOST_BINS = 3, 12
 ROWS_PER_PAIR_OF_BINS = 5
-# Two rows that differ in a category are √2 apart, as are two typical values of variance 1.
-NUMBER_SCALE = 0.5**0.5
+# At this scale, a measurement has about the variance of a somewhat lopsided yes or no.
+NUMBER_SCALE = 0.6
 
 
 class Sketch(NamedTuple):

@@ -14,8 +14,8 @@ from .axes import leading_directions, principal_coordinates, random_directions
 from .relations import THREADED_CELLS, Relations
 from .sketches import MAX_BINS, Sketches
 
-# A category's mean counts (n - 1) / (n - 1 + PRIOR_ROWS): nothing for one row, half for five.
-PRIOR_ROWS = 4
+# A category's mean counts (n - 1) / (n - 1 + PRIOR_ROWS): nothing for one row, half for three.
+PRIOR_ROWS = 2
 # The weight of plain "same or different", which keeps distinct categories apart.
 BASE_WEIGHT = 0.5
 # A lopsided column can explain little however telling it is. This share of that is made up.
@@ -23,7 +23,7 @@ LOPSIDED_POWER = 0.3
 # A column that falls into clear groups on its own gets up to this much more variance.
 GROUPING_BONUS = 2
 # Keeps chance association from being scaled up in a table that has no other.
-STRENGTH_FLOOR = 0.05
+STRENGTH_FLOOR = 0.1
 # A column with more categories than this has no axis for each, but these two kinds instead.
 # Twice as many found no better clusters, and k-means pays for every axis.
 MAX_EXACT_CATEGORIES = 12
