@@ -119,7 +119,7 @@ cdef class Equations:
 
 
 def indicator_lengths(const double[::1] shares):
-    """Each category's indicator is longer the rarer it is, with the variance of plain ones in all."""
+    """An indicator is longer the rarer its category, with the variance of plain ones in all."""
     lengths = np.ones(shares.shape[0])
     cdef double[::1] out = lengths
     cdef double plain = 0, stretched = 0

@@ -80,8 +80,9 @@ def test_distances_are_those_on_the_globe():
 
 @pytest.mark.parametrize(
     "names",
-    [("lat", "lng"), ("Lat", "Long"), ("pickup_latitude", "pickup_longitude"), ("startLat", "startLon"),
-     ("LATITUDE (deg)", "LONGITUDE (deg)"), ("lat_1", "lon_1"), ("STARTLAT", "STARTLON")],
+    [("lat", "lng"), ("Lat", "Long"), ("pickup_latitude", "pickup_longitude"),
+     ("LATITUDE (deg)", "LONGITUDE (deg)"), ("lat_1", "lon_1"), ("STARTLAT", "STARTLON"),
+     ("startLat", "startLon")],
 )  # fmt: skip
 def test_names_of_places(names):
     table, _ = towns([[45, 0], [46, 3]], 0.1, names)

@@ -11,6 +11,8 @@ from .sketches import Sketch, Sketches
 
 # A column is compared with this many on either side, so the work grows with the table's size.
 REACH = 256
+# In a very wide table it is fewer, so that the measures of all pairs stay within tens of megabytes.
+MOST_PAIRS, LEAST_REACH = 2**18, 32
 # It is weighed and solved by the ones that it has most to do with.
 MAX_PARTNERS = 64
 # The comparison reads a sample that keeps it to about this many cells,
@@ -23,7 +25,9 @@ CONVINCING_ROWS = 4096
 CALL_CELLS, THREADED_CELLS = 2**25, 2**17
 # Evidence is -log of a chance. Beyond luck, a column starts to count here, and counts in full here.
 LEAST_EVIDENCE, FULL_EVIDENCE = 1, 4
-# Parts of one column that are related at all are so strongly, and many axes of noise do much harm.
+# Likewise for groups of its own. A flat spread of a few hundred values has slight ones by chance.
+SLIGHT_GROUPING, CLEAR_GROUPING = 0.35, 0.5
+# Evidence between the parts of one column counts this much, since many axes of noise do much harm.
 COHESION_WEIGHT = 0.5
 # A contingency table varies far more by chance than a trend does, so it needs this much.
 CURVED_EVIDENCE = 12
@@ -31,8 +35,6 @@ CURVED_EVIDENCE = 12
 INCONCLUSIVE_ROWS, FADING_POWER = 80, 4
 # An unrelated column keeps this share of its variance, so that distinct rows stay distinct.
 LEAST_RELEVANCE = 1e-3
-# Likewise for groups of its own. A flat spread of a few hundred values has slight ones by chance.
-SLIGHT_GROUPING, CLEAR_GROUPING = 0.35, 0.5
 
 
 class Relations(NamedTuple):
@@ -50,7 +52,7 @@ def find_relations(
     that its own parts are related. The user vouches for some columns.
     """
     n_columns = len(groupings)
-    reach = min(n_columns - 1, REACH)
+    reach = min(n_columns - 1, REACH, max(MOST_PAIRS // n_columns, LEAST_REACH))
     evidence, squares, dependence, overlaps = compare(sketches, reach, threads)
     others = np.clip(np.arange(n_columns)[:, None] + np.arange(-reach, reach + 1), 0, n_columns - 1)
     norms = np.sqrt(squares[:, reach]) + NEGLIGIBLE

@@ -50,10 +50,8 @@ class Spatial(Column):
         One strong axis then counts as a number does, and many weak ones cannot outweigh that.
         """
         rows, weights = sample_rows(weights, max(SAMPLE_VALUES // self.width, FEWEST_ROWS))
-        points, shares = (
-            np.array(self.geometry(values[rows]), np.float64, order="C"),
-            weights / weights.sum(),
-        )
+        values, shares = values[rows], weights / weights.sum()
+        points = np.array(self.geometry(values), np.float64, order="C")
         mean = np.einsum("i,ia", shares, points)
         points -= mean
         largest = max(float(np.abs(points).max()), SMALLEST_SPREAD)
@@ -64,11 +62,11 @@ class Spatial(Column):
         rest = (total - variances.sum()) ** 2 / max(self.width - len(variances), 1)
         weight = max(float(np.square(variances).sum() + rest), MIN_VARIANCE**2) ** -0.25 / largest
         column = replace(self, mean=mean, directions=directions, weight=weight)
-        return column, column.grouping(
-            values[rows], leading[:, variances >= MINOR_AXIS * variances[0]], weights
-        )
+        major_axes = leading[:, variances >= MINOR_AXIS * variances[0]]
+        return column, column.grouping(values, major_axes, weights)
 
     def grouping(self, values: Values, major_axes: Float64s, weights: Float64s) -> float:
+        """How clearly the values fall into groups along any of their major axes."""
         return max(
             (fit_curve(axis, weights)[1] for axis in major_axes.T if np.ptp(axis)), default=0
         )
