@@ -51,10 +51,11 @@ class Cells:
 
     def __init__(self, source: Source, weights: Float64s | None = None) -> None:
         self.source, self.name, self.storage = source, source.name, source.storage
-        self.weights = weights
+        self.weights, self.has_absent_rows = weights, weights is not None and not weights.all()
         # functools.cached_property would hold one lock for all columns' threads.
         self._distinct: Distinct | None = None
         self._common: dict[str, float] | None = None
+        self._numbers: Float64s | None = None
 
     @property
     def distinct(self) -> Distinct:
@@ -65,8 +66,8 @@ class Cells:
             types = set(map(type, cells))
             if any(issubclass(kind, tuple | frozenset) for kind in types):
                 raise nested_error(self.name)
-            if self.weights is not None and not self.weights.all():
-                codes = codes * (self.weights > 0)
+            if self.has_absent_rows:
+                codes = codes * np.not_equal(self.weights, 0)
             totals, first_rows = np.zeros(len(cells) + 1), np.full(len(cells) + 1, len(codes))
             kernel.tally(codes, self.weights, totals, first_rows)
             used = np.lexsort((first_rows, -totals))[: np.count_nonzero(totals)].tolist()
@@ -105,10 +106,12 @@ class Cells:
 
     def numbers(self) -> Float64s:
         """Numbers, dates or durations that are stored as such."""
-        values = self.source.numbers()
-        if self.weights is not None and not self.weights.all():
-            values = np.where(self.weights > 0, values, np.nan)
-        return finite(self.name, values)
+        if self._numbers is None:
+            values = self.source.numbers()
+            if self.has_absent_rows:
+                values = np.where(np.equal(self.weights, 0), np.nan, values)
+            self._numbers = finite(self.name, values)
+        return self._numbers
 
     def by_row(self, value_of: dict[int, float]) -> Float64s:
         """Each row's value, given each code's. Other codes are blanks."""

@@ -53,14 +53,11 @@ def uniqueness(reading: Reading) -> str | None:
 
 def holds_codes(name: Hashable, values: Float64s) -> bool:
     """Whether these are whole numbers that, by their name and length, measure nothing."""
-    filled = values[:HEAD_ROWS]
-    if (filled % 1 > 0).any():
-        return False
     certain = names.names_codes(name)
-    if not (certain or names.may_name_codes(name)) and np.fmax.reduce(filled, initial=0) != 1:
+    if not (certain or names.may_name_codes(name)) and (np.abs(values[:HEAD_ROWS] - 1) > 0).any():
         return False
     filled = values[~np.isnan(values)]
-    if not len(filled) or (filled % 1 > 0).any():
+    if not len(filled) or (filled != np.rint(filled)).any():
         return False
     low, high = filled.min(), filled.max()
     if certain or low == high == 1:  # 1 or nothing is a box that was ticked or not
