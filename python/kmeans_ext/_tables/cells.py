@@ -51,7 +51,8 @@ class Cells:
 
     def __init__(self, source: Source, weights: Float64s | None = None) -> None:
         self.source, self.name, self.storage = source, source.name, source.storage
-        self.weights, self.has_absent_rows = weights, weights is not None and not weights.all()
+        self.weights = weights
+        self.absent = None if weights is None or weights.all() else weights == 0
         # functools.cached_property would hold one lock for all columns' threads.
         self._distinct: Distinct | None = None
         self._common: dict[str, float] | None = None
@@ -66,8 +67,8 @@ class Cells:
             types = set(map(type, cells))
             if any(issubclass(kind, tuple | frozenset) for kind in types):
                 raise nested_error(self.name)
-            if self.has_absent_rows:
-                codes = codes * np.not_equal(self.weights, 0)
+            if self.absent is not None:
+                codes = codes * ~self.absent
             totals, first_rows = np.zeros(len(cells) + 1), np.full(len(cells) + 1, len(codes))
             kernel.tally(codes, self.weights, totals, first_rows)
             used = np.lexsort((first_rows, -totals))[: np.count_nonzero(totals)].tolist()
@@ -108,8 +109,8 @@ class Cells:
         """Numbers, dates or durations that are stored as such."""
         if self._numbers is None:
             values = self.source.numbers()
-            if self.has_absent_rows:
-                values = np.where(np.equal(self.weights, 0), np.nan, values)
+            if self.absent is not None:
+                values = np.where(self.absent, np.nan, values)
             self._numbers = finite(self.name, values)
         return self._numbers
 

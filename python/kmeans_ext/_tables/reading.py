@@ -63,7 +63,7 @@ def read_as_found(cells: Cells, keep: bool) -> Reading | str:
         reading = Category.learn(cells)
     if isinstance(reading.column, Number) and not reading.column.unit:
         # Rows without weight leave holes in a row number, so it is tested with them.
-        has_holes = cells.has_absent_rows and cells.storage == "number"
+        has_holes = cells.absent is not None and cells.storage == "number"
         if numbers_rows(cells.name, cells.source.numbers() if has_holes else reading.values):
             return reading if keep else IDENTIFIER
         if holds_codes(cells.name, reading.values) or has_leading_zeros(cells):

@@ -85,7 +85,7 @@ class Vocabulary:
         """With its novelty: by Good and Turing, the share of rows alone in their category."""
         counts = np.bincount(codes)[1:] if counts is None else counts
         novelty = (np.count_nonzero(counts == 1) + 1) / (counts.sum() + 1)
-        if cells.has_absent_rows:  # these rows need a label too
+        if cells.absent is not None:  # these rows need a label too
             known, unseen = self.look_up(cells.source, None)
             n_unseen = sum(unseen.values())
             novelty = max(novelty, n_unseen / max(n_unseen + int(np.count_nonzero(known)), 1))
