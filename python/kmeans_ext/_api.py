@@ -17,7 +17,7 @@ from ._refine.lloyd import lloyd
 from ._rows.dask import at_hand
 from ._rows.source import RowSource
 from ._storage import read_file
-from ._tables import Encoder, is_table
+from ._tables import Encoder, is_scaled
 
 # Stopping here leaves the inertia within about 0.1% of a run to the end.
 DEFAULT_TOL = 2e-5
@@ -101,7 +101,7 @@ def cluster(
     named = isinstance(init, str)
     if named and init not in ("auto", "k-means++", "random"):
         raise ValueError(f'init must be "auto", "k-means++", "random" or an array, not {init!r}')
-    if not named and encoder is None and is_table(data):
+    if not named and encoder is None and is_scaled(data, cosine):
         raise ValueError("init centres are in encoded units, so with a table pass an encoder too")
     refine: Refiner = partial(lloyd, max_iter=max_iter, tol=tol)
     if limits := Limits.of(min_size, max_size):
@@ -154,15 +154,15 @@ def cluster_by_threshold(
     >>> km.cluster_by_threshold([0, 1, 10, 11, 30], 2).sizes.tolist()
     [2, 2, 1]
     """
-    distance = covering.as_distance(threshold)
-    if distance is not None and encoder is None and is_table(data):
+    distance, cosine = covering.as_distance(threshold), checks.is_cosine(metric)
+    if distance is not None and encoder is None and is_scaled(data, cosine):
         raise ValueError("a threshold is in encoded units, so with a table pass an encoder too")
     data = at_hand(data, "cluster_by_threshold")
 
     def start(source: RowSource, _: object) -> Start:
-        return Start(covering.cover(source.local(), distance))
+        return Start(covering.cover(source.local(), distance), keeps_k=False)
 
-    settings = Settings(None, checks.is_cosine(metric), encoder, threads, progress)
+    settings = Settings(None, cosine, encoder, threads, progress)
     return fit(data, start, covering.keep_centers, settings)[0]
 
 

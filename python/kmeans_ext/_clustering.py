@@ -15,6 +15,7 @@ from ._report.plot import plot_clusters
 from ._report.summary import Summary, summarize_clusters
 from ._storage import Record
 from ._tables import Encoder
+from ._update import update
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -204,6 +205,30 @@ class Clustering:
         [False, True]
         """
         return self._record.predictor.outliers(data, self._record.thresholds)
+
+    def update(self, data: Any, weights: Any = None) -> "Clustering":
+        """Take in one more batch of a stream. Memory does not grow with the number of batches.
+
+        Clusters keep their numbers, though two may merge so that a centre can move to new ground.
+
+        Returns
+        -------
+        Clustering
+            A new one. Its `labels` are the batch's. Its `sizes` and `inertia` cover all rows seen,
+            each in the cluster that it has been summed into.
+
+        Raises
+        ------
+        ValueError, TypeError
+            As for `predict`; and for weights that `cluster` would refuse.
+
+        Examples
+        --------
+        >>> model = km.cluster([1, 2, 3, 4], 2).update([20, 22])
+        >>> sorted(model.centers[:, 0].tolist()), sorted(model.sizes.tolist())
+        ([2.5, 21.0], [2, 4])
+        """
+        return Clustering(*update(self._record, data, weights)[:2])
 
     def summary(
         self, data: Any, *, names: Iterable[Hashable] | None = None, top: int = 3

@@ -16,6 +16,7 @@ from ._outliers.thresholds import learn_thresholds, mark_stray_clusters
 from ._predictor import Predictor
 from ._refine.limits import Limits
 from ._refine.lloyd import Refined, without_empty_clusters
+from ._refine.stream import stream_from
 from ._rows import inputs
 from ._rows.dask import as_pieces
 from ._rows.local import LocalSource
@@ -24,7 +25,7 @@ from ._rows.points import SMALLEST_VALUE, Points
 from ._rows.source import RowSource
 from ._start import choose_start
 from ._storage import Record
-from ._tables import Encoded, Encoder, encode, is_table
+from ._tables import Encoded, Encoder, encode, is_table, unwrap
 
 # Rows of each cluster whose distances the last pass keeps.
 KEPT_DISTANCES = 256
@@ -47,6 +48,7 @@ class Start(NamedTuple):
     centers: Float64s
     by_size: bool = True  # whether clusters are numbered by falling size in the end
     k_scores: dict[int, float] | None = None
+    keeps_k: bool = True  # whether a stream should go back to this K, if distinct rows ran out
 
 
 Starter = Callable[[RowSource, Encoded | None], Start]
@@ -88,7 +90,9 @@ def starter(
             count = inputs.as_k(count, source.n_rows)
             if limits:
                 limits.check(count, source.n_rows)
-            centers = choose_start(source, count, init, rng, table=table is not None, final=final)
+            centers = choose_start(
+                source, count, init, rng, table=bool(table and table.columns), final=final
+            )
         if final and limits:
             centers = _rounded(centers, source)
         elif final:
@@ -136,16 +140,16 @@ def _opened(data: Any, settings: Settings) -> Iterator[tuple[RowSource, Encoded 
     weights, cosine, encoder, threads, progress, dtype = settings
     n_threads = thread_count(threads)
     with closing(Reporter(progress)) as reporter:
-        table = None
         if (pieces := as_pieces(data)) is not None:
             # Pieces that run side by side get one thread each, unless the user asks for more.
             n_threads = 1 if pieces.side_by_side and threads is None else n_threads
             with closing(pieces):
                 yield PiecewiseSource(pieces, None, weights, cosine, n_threads, reporter), None
             return
+        data, table = unwrap(data) if encoder is None else data, None
         if encoder is not None or is_table(data):
-            table = encode(data, weights, encoder, threads)
-            data = table.points
+            table = encode(data, weights, encoder, threads, cosine)
+            data, weights = table.points, table.weights
         points = inputs.as_points(data, weights, cosine)
         if points.n_rows == 0:
             raise ValueError("the data has no rows")
@@ -180,14 +184,22 @@ def _finish(
         _refuse_tiny_values(source, centers)
     thresholds = learn_thresholds(measure.labels, measure.squared, measure.weights, len(centers))
     predictor = Predictor(centers.astype(source.dtype), source.cosine, encoder, threads)
+    inertia /= 1 + source.cosine
+    stream = None  # it can be made from the rest, unless rows have weights or K was cut short
+    if source.weighted or (len(centers) < len(start.centers) and start.keeps_k):
+        stream = stream_from(
+            centers, totals.weights, totals.sizes, inertia, thresholds, source.cosine
+        )
+        stream = stream._replace(k=len(start.centers if start.keeps_k else centers))
     record = Record(
         predictor,
         sizes=totals.sizes,
-        inertia=inertia / 2 if source.cosine else inertia,
+        inertia=inertia,
         n_iter=refined.n_iter,
         converged=refined.converged,
         k_scores=start.k_scores,
         thresholds=mark_stray_clusters(thresholds, Points(centers), totals, source.threads),
+        stream=stream,
     )
     return Clustering(record, source.final_labels(predictor.labels))
 

@@ -12,7 +12,12 @@ from matplotlib import pyplot
 matplotlib.use("agg")
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = [DOCS / "results.md", DOCS / "beyond-memory.md", *sorted((DOCS / "guides").glob("*.md"))]
+PAGES = [
+    DOCS / "results.md",
+    DOCS / "tables.md",
+    DOCS / "beyond-memory.md",
+    *sorted((DOCS / "guides").glob("*.md")),
+]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
 
 

@@ -4,7 +4,7 @@ from sklearn.base import clone
 from sklearn.utils import estimator_checks
 from sklearn.utils._test_common.instance_generator import _get_expected_failed_checks
 
-from kmeans_ext.sklearn import KMeans, TableEncoder
+from kmeans_ext.sklearn import KMeans, MiniBatchKMeans, TableEncoder
 
 # scikit-learn runs these on its own estimators, beside check_estimator.
 FURTHER_CHECKS = [
@@ -21,7 +21,11 @@ FURTHER_CHECKS = [
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize(
     ("estimator", "excused"),
-    [(KMeans(), _get_expected_failed_checks(sklearn.cluster.KMeans())), (TableEncoder(), {})],
+    [
+        (KMeans(), _get_expected_failed_checks(sklearn.cluster.KMeans())),
+        (MiniBatchKMeans(), _get_expected_failed_checks(sklearn.cluster.MiniBatchKMeans())),
+        (TableEncoder(), {}),
+    ],
 )
 def test_check_estimator(estimator, excused):
     results = estimator_checks.check_estimator(
@@ -31,11 +35,12 @@ def test_check_estimator(estimator, excused):
 
 
 @pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
-@pytest.mark.parametrize("estimator", [KMeans(3), TableEncoder()], ids=str)
+@pytest.mark.parametrize("estimator", [KMeans(3), MiniBatchKMeans(3), TableEncoder()], ids=str)
 @pytest.mark.parametrize("check", FURTHER_CHECKS)
 def test_further_checks(estimator, check):
     getattr(estimator_checks, check)(type(estimator).__name__, clone(estimator))
 
 
-def test_kmeans_validates_its_parameters():
-    estimator_checks.check_param_validation("KMeans", KMeans(3))
+@pytest.mark.parametrize("estimator", [KMeans, MiniBatchKMeans])
+def test_parameters_are_validated(estimator):
+    estimator_checks.check_param_validation(estimator.__name__, estimator(3))

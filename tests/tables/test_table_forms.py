@@ -5,11 +5,13 @@ import subprocess
 import sys
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from scipy.sparse import dok_array
 
@@ -62,6 +64,7 @@ COUNTS = [2, 1, None, 7, 1, 2, 1]
 MOMENTS = [None if n is None else datetime(2024, 3, 30, 1) + timedelta(hours=9 * n) for n in COUNTS]
 AWARE = [moment and moment.replace(tzinfo=UTC) for moment in MOMENTS]
 SPANS = [n and timedelta(hours=n) for n in COUNTS]
+TIMES = [n and time(n) for n in COUNTS]
 DECIMALS = [n and Decimal(n) for n in COUNTS]
 
 
@@ -81,6 +84,18 @@ DECIMALS = [n and Decimal(n) for n in COUNTS]
         (WORDS, pa.array(WORDS, pa.string_view())),
         (WORDS, pa.array(WORDS).dictionary_encode().to_pandas(types_mapper=pd.ArrowDtype)),
         (WORDS, np.ma.masked_equal([word or "x" for word in WORDS], "x")),
+        (WORDS, pc.run_end_encode(pa.array(WORDS))),
+        (WORDS, pa.array(WORDS).dictionary_encode(null_encoding="encode")),
+        (
+            WORDS,
+            pa.chunked_array(
+                [
+                    pa.array(w).dictionary_encode(null_encoding="encode")
+                    for w in (WORDS[:3], WORDS[3:])
+                ]
+            ),
+        ),
+        (COUNTS, pc.run_end_encode(pa.array(COUNTS))),
         (COUNTS, DECIMALS),
         (COUNTS, pd.Series(DECIMALS)),
         (COUNTS, pl.Series(DECIMALS)),
@@ -99,8 +114,9 @@ DECIMALS = [n and Decimal(n) for n in COUNTS]
         (MOMENTS, pl.Series(AWARE).dt.convert_time_zone("Asia/Tokyo").dt.cast_time_unit("ms")),
         (MOMENTS, pa.array(AWARE, pa.timestamp("s", "America/Lima"))),
         (SPANS, np.array(SPANS, "m8[m]")),
-        (SPANS, pl.Series([n and time(n) for n in COUNTS])),
-        (SPANS, pa.array([n and time(n) for n in COUNTS])),
+        (TIMES, pl.Series(TIMES)),
+        (TIMES, pa.array(TIMES)),
+        (TIMES, pd.Series(TIMES)),
     ],
 )
 def test_dtypes(plain, column):
@@ -109,6 +125,46 @@ def test_dtypes(plain, column):
     np.testing.assert_array_equal(encoder.transform({"x": column}), expected)
     np.testing.assert_array_equal(encode({"x": column}), expected)
     assert_same_geometry(encode({"x": column}, categorical="x"), encode({"x": WORDS}))
+
+
+UUIDS = [n and UUID(int=n << 70) for n in COUNTS]
+NEWER_ARROW_TYPES = {
+    "uuid": (UUIDS, lambda: pa.array([u and u.bytes for u in UUIDS], pa.uuid())),
+    "json_": (WORDS, lambda: pa.array([w and f'{{"a": "{w}"}}' for w in WORDS], pa.json_())),
+    "bool8": (
+        [n and n > 1 for n in COUNTS],
+        lambda: pa.array([n and n - 1 for n in COUNTS], pa.bool8()),
+    ),
+    "decimal32": (COUNTS, lambda: pa.array(DECIMALS, pa.decimal32(5, 2))),
+    "decimal64": (COUNTS, lambda: pa.array(DECIMALS, pa.decimal64(12, 2))),
+}
+
+
+@pytest.mark.parametrize("name", [name for name in NEWER_ARROW_TYPES if hasattr(pa, name)])
+def test_newer_arrow_types(name):
+    plain, make = NEWER_ARROW_TYPES[name]
+    table = pa.table({"x": make()})
+    for form in (
+        table,
+        table.to_pandas(types_mapper=pd.ArrowDtype),
+        pa.concat_tables([table[:3], table[3:]]),
+    ):
+        np.testing.assert_array_equal(encode(form), encode({"x": plain}))
+        assert_same_geometry(encode(form, categorical="x"), encode({"x": plain}, categorical="x"))
+
+
+def test_dictionary_chunks_whose_union_outgrows_their_indices():
+    words = [[f"w{row % 100 + 90 * chunk}" for row in range(300)] for chunk in range(3)]
+    kind = pa.dictionary(pa.int8(), pa.string())
+    column = pa.chunked_array([pa.array(chunk).dictionary_encode().cast(kind) for chunk in words])
+    np.testing.assert_array_equal(encode({"x": column}), encode({"x": np.concatenate(words)}))
+
+
+def test_a_polars_categorical_has_no_order():
+    column = pl.Series(WORDS, dtype=pl.Categorical)
+    assert [column.kind for column, _ in read_columns(Encoder().fit(column), column)] == [
+        "category"
+    ]
 
 
 SIZES = ["small", "medium", "large", "huge"]
@@ -137,7 +193,7 @@ def test_a_category_first_met_late_in_a_polars_column():
 
 
 @pytest.mark.parametrize("form", ["dict", "pandas", "polars", "arrow"])
-@pytest.mark.parametrize("cell", [[1, 2], (1, 2), {"a": 1}])
+@pytest.mark.parametrize("cell", [[["a"], ["b"]], [{"a": 1}], {"a": 1}])
 def test_a_nested_column_is_named_unless_ignored(form, cell):
     table = FORMS[form]({"x": [1.5, 2.5], "tags": [cell, cell]})
     with pytest.raises(TypeError, match="'tags' is nested"):

@@ -22,6 +22,13 @@ def learn_thresholds(
     return thresholds
 
 
+def widen_small_clusters(thresholds: Float64s, totals: Totals) -> Float64s:
+    """A few rows say little about their spread, so their cluster gets at least a typical one's."""
+    small = totals.members < outliers.SMALL_CLUSTER_ROWS
+    typical = np.average(thresholds, weights=totals.members)
+    return np.maximum(thresholds, np.where(small, typical, 0)) + np.finfo(float).tiny
+
+
 def mark_stray_clusters(
     thresholds: Float64s, centers: Points, totals: Totals, threads: int
 ) -> Float64s:

@@ -5,7 +5,8 @@ where its error is largest, and the cheapest pairs then merge. So new ground gat
 is worth a centre, even if it arrives a little at a time. The K centres are groups of them.
 """
 
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,23 @@ class Stream(NamedTuple):
     micro: Groups
     k: int  # wanted; there may be too few distinct rows so far
     reach: float  # a cluster's outlier threshold, in units of its rows' root mean square distance
+
+
+def stream_from(
+    centers: Float64s,
+    weights: Any,
+    sizes: Int64s,
+    inertia: float,
+    thresholds: Float64s,
+    cosine: bool,
+) -> Stream:
+    """From a fit. Its error is shared out among the clusters as their thresholds suggest."""
+    weights, error = np.array(weights, np.float64), inertia * (1 + cosine)
+    claims = weights * (thresholds / (thresholds.max() or 1)) ** 2
+    errors = error * (claims / (claims.sum() or 1))
+    reach = thresholds.max() * math.sqrt(claims.sum()) / math.sqrt(error) if error else 0.0
+    weights = np.maximum(weights - cosine * errors / 2, 0)
+    return Stream(Groups(centers, weights, sizes, errors, centers), len(centers), float(reach))
 
 
 def absorb(stream: Stream, centers: Float64s, batch: LocalSource) -> tuple[Stream, Groups]:

@@ -15,7 +15,7 @@ from .books import Books, Counts, Moves
 from .frame import find_frame
 from .leaves import Leaves, leaves_budget
 from .plan import Plan, choose_form
-from .points import Points, Reference
+from .points import Points, Reference, center_dtype
 from .source import Measure, Picks, Priority, RowSource, Totals, join_measures, top_picks
 
 # About this share of the centres is scored in a pass with bounds.
@@ -48,7 +48,7 @@ class LocalSource(RowSource):
         self.points = points
         self.n_rows, self.n_columns = points.n_rows, points.n_columns
         self.row_bytes = points.row_bytes
-        self.dtype = np.dtype(dtype or (np.float32 if points.narrow else np.float64))
+        self.dtype = center_dtype(points.values.dtype) if dtype is None else np.dtype(dtype)
         self.cosine, self.sparse = points.cosine, points.sparse
         self.weighted = points.weights is not None
         self.threads, self.reporter = threads, reporter

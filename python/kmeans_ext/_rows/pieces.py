@@ -71,6 +71,9 @@ class Pieces(ABC):
         assert convert is None
         return self.blocks
 
+    def read(self, block: Any) -> Any:
+        return self.run(_itself, [(block,)])[0]
+
     def describe(self, blocks: list[Any]) -> list[Shape]:
         shapes: list[Shape] = self.run(Shape.of, [(block,) for block in blocks])
         return shapes
@@ -151,6 +154,10 @@ class StoredPieces(Pieces):
 
     def empty(self) -> Any:
         return np.empty((0, *self._first.shape[1:]), self._first.dtype)
+
+
+def _itself(piece: Any) -> Any:
+    return piece
 
 
 def stored_pieces(data: Any) -> StoredPieces | None:

@@ -173,6 +173,11 @@ def _as_native(values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(np.float32) if is_foreign_float(values.dtype) else values
 
 
+def center_dtype(dtype: np.dtype[Any]) -> np.dtype[np.floating[Any]]:
+    """float32 where that holds the input exactly, else float64."""
+    return np.dtype(np.float32 if describe_dtype(dtype)[1] else np.float64)
+
+
 @cache
 def describe_dtype(dtype: np.dtype[Any]) -> tuple[str, bool, NDArray[np.float32] | None]:
     """How the kernels read a dtype: its code, whether float32 holds it, and any table of values."""

@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from .._base import checks
 from .._base.arrays import Float64s, Int64s
 from .._predictor import Predictor
+from .._refine.stream import Groups, Stream
 from .._rows import inputs
 from .._rows.points import Points
 from .._tables import Encoder
-from .._tables.state import Arrays
+from .._tables.state import FORMAT, Arrays
 
-FORMAT = 1
-ENCODER_PREFIX = "encoder_"
+ENCODER_PREFIX, STREAM_PREFIX = "encoder_", "stream_"
 # Far more than rounding a unit vector to float32 can change its length.
 UNIT_SLACK = 1e-4
 
@@ -31,6 +31,7 @@ class Record(NamedTuple):
     converged: bool
     k_scores: dict[int, float] | None
     thresholds: Float64s  # for each cluster, the Euclidean distance from which a row is an outlier
+    stream: Stream | None = None  # what `update` goes on from; None if the rest holds that
 
     @classmethod
     def from_first_pickle(cls, fields: dict[str, Any]) -> "Record":
@@ -40,13 +41,18 @@ class Record(NamedTuple):
         return cls(
             Predictor(centers, cosine, fields["encoder"], fields["_threads"]),
             thresholds=thresholds,
-            **{name: fields[name] for name in cls._fields[1:-1]},
+            **{name: fields[name] for name in cls._fields[1:-2]},
         )
 
 
-def to_state(record: Record) -> tuple[dict[str, Any], Arrays]:
-    predictor, scores = record.predictor, record.k_scores
-    encoder, tables = predictor.encoder.to_state() if predictor.encoder else (None, {})
+def to_state(record: Record, as_json: bool = False) -> tuple[dict[str, Any], Arrays]:
+    """Unless it is to be JSON, the header keeps column names of any type, as a pickle can."""
+    predictor, scores, stream = record.predictor, record.k_scores, record.stream
+    encoder, tables = None, Arrays()
+    if predictor.encoder:
+        encoder, tables = (
+            predictor.encoder.to_state() if as_json else predictor.encoder._plain_state()
+        )
     header = {
         "format": FORMAT,
         "metric": "cosine" if predictor.cosine else "euclidean",
@@ -56,8 +62,11 @@ def to_state(record: Record) -> tuple[dict[str, Any], Arrays]:
         "threads": None if predictor.threads is None else int(predictor.threads),
         "k_scores": None if scores is None else [[int(k), float(scores[k])] for k in scores],
         "encoder": encoder,
+        "stream": stream and {"k": int(stream.k), "reach": float(stream.reach)},
     }
     arrays = {"centers": predictor.centers, "sizes": record.sizes, "fences": record.thresholds}
+    if stream:
+        arrays |= {STREAM_PREFIX + name: field for name, field in stream.micro._asdict().items()}
     return header, arrays | {ENCODER_PREFIX + name: table for name, table in tables.items()}
 
 
@@ -80,7 +89,32 @@ def from_state(header: Any, arrays: Arrays) -> Record:
         converged=converged,
         k_scores=_checked_scores(header["k_scores"]),
         thresholds=_per_cluster(arrays, "fences", np.float64, len(centers)),
+        stream=_checked_stream(header.get("stream"), arrays, centers.shape[1]),
     )
+
+
+def _checked_stream(state: Any, arrays: Arrays, n_columns: int) -> Stream | None:
+    if state is None:
+        return None
+    centers, leads = (
+        _checked_centers(arrays[STREAM_PREFIX + name], False) for name in ("centers", "leads")
+    )
+    if not (
+        centers.dtype == leads.dtype == np.float64
+        and centers.shape == leads.shape == (len(centers), n_columns)
+    ):
+        raise ValueError("its stream's centres do not match its own")
+    weights, sizes, errors = (
+        _per_cluster(arrays, STREAM_PREFIX + name, dtype, len(centers))
+        for name, dtype in (("weights", np.float64), ("sizes", np.int64), ("errors", np.float64))
+    )
+    reach = state["reach"]
+    if not (
+        type(reach) is float and 0 <= reach + weights.sum() + errors.sum() < math.inf and reach >= 0
+    ):
+        raise ValueError("its stream's weights, errors or reach are not finite numbers from 0 up")
+    k = inputs.as_k(state["k"], inputs.MAX_K)
+    return Stream(Groups(centers, weights, sizes, errors, leads), k, reach)
 
 
 def _checked_centers(centers: NDArray[Any], cosine: bool) -> NDArray[Any]:
@@ -108,7 +142,11 @@ def _per_cluster(arrays: Arrays, name: str, dtype: type, k: int) -> NDArray[Any]
 def _checked_encoder(state: Any, arrays: Arrays, n_columns: int) -> Encoder | None:
     if state is None:
         return None
-    tables = {name.removeprefix(ENCODER_PREFIX): array for name, array in arrays.items()}
+    tables = {
+        name.removeprefix(ENCODER_PREFIX): array
+        for name, array in arrays.items()
+        if name.startswith(ENCODER_PREFIX)
+    }
     encoder = Encoder.from_state(state, tables)
     if encoder.width != n_columns:
         raise ValueError(f"its encoder gives {encoder.width} columns, its centres have {n_columns}")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .sources import Floats
+from .._base.arrays import Float64s
 
 # A curve's shape comes from this many quantiles.
 N_QUANTILES = 256
@@ -14,18 +14,25 @@ CACHED_VALUES = 2**13
 WILD = 10
 # Reached only if the rows that differ have next to no weight; it keeps them finite.
 MIN_VARIANCE = 1e-12
-# Fewer distinct values than these show no long tail, and no valley.
+# Fewer distinct values than these show no long tail, and no groups.
 MIN_SHAPE_VALUES = 9
-MIN_VALLEY_VALUES = 20
 # Where a one-sided curve bends, as shares of the way to the median: mild to nearly a logarithm.
 BEND_SHARES = (1.0, 0.3, 0.1)
 # The log-likelihood a value that it must gain. Unequal groups are skewed too, but gain less.
-BEND_MARGIN = 0.15
+BEND_MARGIN = 0.2
 # A crowded stretch holds an eighth of the values, so heaps at round numbers do not count.
 PEAK_SPAN = N_QUANTILES // 8
 # A valley's depth is a log ratio of densities. It counts beyond a slight dip plus chance.
-MIN_VALLEY = 0.3
+MIN_VALLEY = 0.15
 VALLEY_ERRORS = 2
+MIN_GROUPING_ROWS = 64
+# A gap is set against this many rows or quantiles on each side. By chance, about one column in
+# fifty has a gap that is this share of their extent.
+GAP_ROWS, MIN_GAP = 8, 0.75
+# A gap may set off only a few rows, so it is worth less than a deep valley.
+GAP_CLARITY = 0.5
+# Heaps that one rounding made differ by less than these factors, in size and in spacing.
+RIVAL_HEAP, UNEVEN_STEPS = 1 / 2, 3
 
 
 class Curve(NamedTuple):
@@ -36,7 +43,7 @@ class Curve(NamedTuple):
     mean: float = 0.0
     gain: float = 1.0
 
-    def __call__(self, values: Floats) -> Floats:
+    def __call__(self, values: Float64s) -> Float64s:
         """Blanks stay NaN."""
         bent = np.empty(len(values))
         for start in range(0, len(values), CACHED_VALUES):
@@ -50,13 +57,13 @@ class Curve(NamedTuple):
         return bent
 
 
-def fit_curve(values: Floats, weights: Floats) -> tuple[Curve, float]:
+def fit_curve(values: Float64s, weights: Float64s) -> tuple[Curve, float]:
     """The curve that gives values mean 0 and variance 1, and how clearly (0 to 1) they group.
 
-    The values have no blanks and are not all equal. If most are, the variance is that of a
-    yes-or-no column as lopsided.
+    The values have no blanks and are not all equal. If most are, the variance falls with the
+    standard deviation of a yes-or-no column as lopsided.
     """
-    quantiles = _quantiles(values, weights)
+    quantiles = find_quantiles(values, weights)
     curve = _shape(quantiles, values)
     bent = curve(values)
     mean = weighted_mean(bent, weights)
@@ -64,26 +71,26 @@ def fit_curve(values: Floats, weights: Floats) -> tuple[Curve, float]:
     variance = weighted_mean(np.square(bent, out=bent), weights)
     # Mostly one value, such as a rare 1 among 0s, would otherwise put the rest far away.
     unusual = min(weighted_mean(1.0 * (values != quantiles[N_QUANTILES // 2]), weights), 0.5)
-    wanted = max(4 * unusual * (1 - unusual), MIN_VARIANCE)
+    wanted = max(2 * (unusual * (1 - unusual)) ** 0.5, MIN_VARIANCE)
     curve = curve._replace(mean=mean, gain=(wanted / max(variance, MIN_VARIANCE)) ** 0.5)
-    return curve, _grouping(curve(quantiles), float(weights.sum()))
+    return curve, _grouping(quantiles, curve, float(weights.sum()))
 
 
-def weighted_mean(values: Floats, weights: Floats) -> float:
+def weighted_mean(values: Float64s, weights: Float64s) -> float:
     return float(np.einsum("i,i", values, weights) / weights.sum())
 
 
-def _quantiles(values: Floats, weights: Floats) -> Floats:
+def find_quantiles(values: Float64s, weights: Float64s) -> Float64s:
     shares = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
     if weights.min() == weights.max():
         return np.sort(values).take((shares * len(values)).astype(np.intp))
     order = np.argsort(values)
     below = np.cumsum(weights[order])
-    quantiles: Floats = values[order[np.searchsorted(below, shares * below[-1], side="right")]]
+    quantiles: Float64s = values[order[np.searchsorted(below, shares * below[-1], side="right")]]
     return quantiles
 
 
-def _shape(quantiles: Floats, values: Floats) -> Curve:
+def _shape(quantiles: Float64s, values: Float64s) -> Curve:
     """Bend both tails alike, unless bending from one end makes the values clearly more Gaussian."""
     median = float(quantiles[N_QUANTILES // 2 - 1] / 2 + quantiles[N_QUANTILES // 2] / 2)
     deviations = np.abs(quantiles - median)
@@ -101,24 +108,58 @@ def _shape(quantiles: Floats, values: Floats) -> Curve:
     return best if clearly else even
 
 
-def _gaussian_fit(curve: Curve, values: Floats) -> float:
+def _gaussian_fit(curve: Curve, values: Float64s) -> float:
     """The log-likelihood a value, but for a constant, if the bent values are Gaussian."""
     log_slope = -np.log(np.hypot(values - curve.origin, curve.spread)).mean()
     return float(log_slope - np.log(curve(values).std()))
 
 
-def _grouping(quantiles: Floats, n_rows: float) -> float:
-    """How deep the deepest valley between two crowded stretches of scaled values is, 0 to 1."""
-    distinct = np.unique(quantiles)
+def _grouping(quantiles: Float64s, curve: Curve, n_rows: float) -> float:
+    """How clearly the values fall into groups, from 0 to 1."""
+    if len(np.unique(quantiles)) < MIN_SHAPE_VALUES or n_rows < MIN_GROUPING_ROWS:
+        return 0.0
+    quantiles = curve(_unrounded(quantiles))
+    return max(_valley(quantiles, n_rows), _gap(quantiles, n_rows))
+
+
+def _gap(quantiles: Float64s, n_rows: float) -> float:
+    """Small groups make no crowded stretches, but a gap that is wider than its surroundings."""
+    span = int(np.ceil(GAP_ROWS * max(N_QUANTILES / n_rows, 1)))
+    gaps = np.diff(quantiles)[span:-span]
+    around = quantiles[2 * span + 1 :] - quantiles[: -2 * span - 1] - gaps
+    ratio = (gaps / np.maximum(around, MIN_VARIANCE)).max()
+    return float(np.clip(ratio - MIN_GAP, 0, GAP_CLARITY))
+
+
+def _valley(quantiles: Float64s, n_rows: float) -> float:
+    """How deep the deepest valley between two crowded stretches is."""
     # Windows of √n rows, or of a 32nd of them.
     span = int(np.ceil(N_QUANTILES * max(n_rows**-0.5, 1 / 32)))
-    if len(distinct) < MIN_VALLEY_VALUES or span > PEAK_SPAN:
-        return 0.0
-    step = np.median(np.diff(distinct))  # rounding leaves gaps, which are no valleys
     sparsity = (quantiles[span:] - quantiles[:-span]) / span
-    crowded = (quantiles[PEAK_SPAN:] - quantiles[:-PEAK_SPAN] + step) / PEAK_SPAN
+    crowded = np.maximum(quantiles[PEAK_SPAN:] - quantiles[:-PEAK_SPAN], MIN_VARIANCE) / PEAK_SPAN
     left, right = np.minimum.accumulate(crowded), np.minimum.accumulate(crowded[::-1])[::-1]
     starts = np.arange(PEAK_SPAN, N_QUANTILES - PEAK_SPAN - span)
     ratio = (sparsity[starts] / np.maximum(left[starts - PEAK_SPAN], right[starts + span])).max()
     chance = VALLEY_ERRORS * (n_rows * span / N_QUANTILES) ** -0.5
     return float(np.clip(np.log(max(ratio, 1)) - chance - MIN_VALLEY, 0, 1))
+
+
+def _unrounded(quantiles: Float64s) -> Float64s:
+    """Equal values spread over what was rounded to them, since rounding makes no groups.
+
+    A heap reaches halfway to the next heap on each side, past any finer values in between.
+    """
+    distinct, firsts, counts = np.unique(quantiles, return_index=True, return_counts=True)
+    heaps = np.flatnonzero(counts > 1)
+    if not len(heaps):
+        return quantiles
+    offsets = distinct - distinct[heaps, None]
+    nearest = np.abs(np.where(offsets == 0, np.inf, offsets)).min(axis=1)
+    offsets[counts < RIVAL_HEAP * counts[heaps, None]] = 0
+    steps = np.array([np.where(side > 0, side, np.inf).min(axis=1) for side in (-offsets, offsets)])
+    finer = np.where(np.isfinite(steps).any(axis=0), steps.min(axis=0), nearest)
+    # A step that is far longer than the one on the other side is a real gap.
+    below, above = np.zeros((2, len(distinct)))
+    below[heaps], above[heaps] = np.where(steps <= UNEVEN_STEPS * finer, steps, finer) / 2
+    within = (np.arange(len(quantiles)) - firsts.repeat(counts) + 0.5) / counts.repeat(counts)
+    return np.sort(quantiles - below.repeat(counts) + within * (below + above).repeat(counts))
