@@ -73,7 +73,7 @@ def absorb(stream: Stream, centers: Float64s, batch: LocalSource) -> tuple[Strea
     merges = Merges(micro.centers, micro.weights, batch.threads)
     merges.down_to(most)
     kept = joined(micro, merges.groups(), batch)
-    merges.down_to(min(stream.k, max(1, np.count_nonzero(micro.weights))))
+    merges.down_to(min(stream.k, max(1, int(np.count_nonzero(micro.weights)))))
     clusters = joined(micro, merges.groups(), batch)
     if len(kept.centers) > 2 * len(clusters.centers):
         starts = [clusters.centers, centers][: 1 + (len(centers) == len(clusters.centers))]
@@ -98,8 +98,8 @@ def _opened(micro: Groups, batch: LocalSource, most: int, rng: np.random.Generat
         if not error < (1 - OPENING_GAIN) * before:
             break
     opened = centers[len(micro.centers) :]
-    weights, sizes, errors = (np.pad(field, (0, len(opened))) for field in micro[1:4])
-    return Groups(np.concatenate([micro.centers, opened]), weights, sizes, errors, centers)
+    counts: list[Any] = [np.pad(field, (0, len(opened))) for field in micro[1:4]]
+    return Groups._make([np.concatenate([micro.centers, opened]), *counts, centers])
 
 
 def add_rows(groups: Groups, batch: LocalSource) -> Groups:
@@ -152,7 +152,7 @@ def joined(groups: Groups, labels: Int32s, like: LocalSource) -> Groups:
     apart = own_distances(points, points.reference(centers, 1), 0, labels, like.threads)
     sizes = np.zeros(k, np.int64)
     np.add.at(sizes, labels, groups.sizes)
-    errors = np.bincount(labels, groups.errors + groups.weights * apart)
+    errors = np.bincount(labels, groups.errors + groups.weights * apart).astype(np.float64)
     return Groups(centers, weights, sizes, errors, groups.leads[heaviest] - old + centers)
 
 

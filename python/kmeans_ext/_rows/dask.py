@@ -1,7 +1,7 @@
 """Dask arrays and dataframes as pieces. Results with one entry a row stay lazy."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent import futures
 from functools import cached_property, partial
 from typing import Any
 from uuid import uuid4
@@ -44,13 +44,13 @@ class DaskPieces(Pieces):
 
         self._is_frame = inputs.is_dask_frame(data)
         self._data = data if self._is_frame else _whole_rows(data)
-        chunks = [np.nan] if self._is_frame else self._data.chunks[0]
+        chunks: Any = [np.nan] if self._is_frame else self._data.chunks[0]
         self.lengths = None if np.isnan(chunks).any() else list(chunks)
         self._scheduler = dask.base.get_scheduler(collections=[data])
         self._client = getattr(self._scheduler, "__self__", None)
         self.shares_memory = self._client is None
         self._held: list[Any] = []
-        self._pool: ProcessPoolExecutor | None = None
+        self._pool: futures.Executor | None = None
 
     @cached_property
     def blocks(self) -> list[Any]:  # type: ignore[override]
@@ -77,7 +77,7 @@ class DaskPieces(Pieces):
 
         if self._scheduler is not dask.multiprocessing.get or dask.config.get("pool", None):
             return {}
-        self._pool = self._pool or ProcessPoolExecutor(
+        self._pool = self._pool or futures.ProcessPoolExecutor(
             dask.config.get("num_workers", None) or dask.system.CPU_COUNT,
             dask.multiprocessing.get_context(),
             dask.multiprocessing.initialize_worker_process,

@@ -43,8 +43,8 @@ def is_shard_list(data: Any) -> bool:
 
 def as_points(data: Any, weights: Any = None, cosine: bool = False, first_row: int = 0) -> Points:
     """Points over the user's own memory wherever the kernels can read that quickly."""
-    pydata_sparse = sys.modules.get("sparse")
-    if isinstance(data, getattr(pydata_sparse, "SparseArray", ())):
+    pydata_sparse: Any = getattr(sys.modules.get("sparse"), "SparseArray", ())
+    if isinstance(data, pydata_sparse):
         data = (data[:, None] if data.ndim == 1 else data).to_scipy_sparse()
     scipy_sparse = sys.modules.get("scipy.sparse")
     if scipy_sparse is not None and scipy_sparse.issparse(data):

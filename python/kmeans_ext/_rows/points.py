@@ -89,7 +89,7 @@ class Points:
         origin = Reference(np.zeros((1, self.n_columns)), np.zeros((1, 2)))
         lengths, labels = np.empty(stop - start), np.zeros(stop - start, np.int32)
         measure.own_distances(self, origin, start, labels, True, 1, lengths)
-        return 1.0 - (lengths < 0)
+        return np.where(lengths < 0, 0.0, 1.0)
 
     def take(self, indices: Int64s) -> "Points":
         """A copy of some rows."""

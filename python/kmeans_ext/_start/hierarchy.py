@@ -1,6 +1,7 @@
 """Many centres at a cost that grows as their square root: split the rows, and then each part."""
 
 import math
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -48,7 +49,7 @@ def split_hierarchically(
     pool = ThreadPoolExecutor(min(source.threads, fitting))
     try:
         jobs = range(n_parts)
-        results = map(split, jobs)
+        results: Iterator[None] = map(split, jobs)
         with suppress(RuntimeError):  # no thread can be started
             results = pool.map(split, jobs) if source.threads > 1 else results
         for part, _ in enumerate(results):

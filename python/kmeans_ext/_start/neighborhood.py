@@ -131,7 +131,7 @@ class Clusters:
             neighbors[freed] = neighbors[tried[at]]
             neighbors[tried[at], -1] = freed
             gain += gains[at] - costs[freed]
-        new = merged_into[labels]
+        new = merged_into[labels].astype(np.int32)
         new[leaving] = np.where(
             split_into[labels[leaving]] != labels[leaving],
             split_into[labels[leaving]],
@@ -171,7 +171,7 @@ class Clusters:
         saved = (before - np.minimum(near, away)) * (
             1 if points.weights is None else points.weights[rows]
         )
-        return np.bincount(owners, saved, len(tried)), rows[sides]
+        return np.bincount(owners, saved, len(tried)).astype(np.float64), rows[sides]
 
 
 def _folded(centers: Float64s, rng: np.random.Generator) -> Float64s:

@@ -4,7 +4,7 @@ The least error is a convex function of K. So some price for each cluster makes 
 and the dynamic programme needs no table with a row for each K.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,7 @@ def _distinct(source: LocalSource, most: int) -> tuple[Float64s, Float64s]:
     points, values, weights = source.points, np.zeros(0), np.zeros(0)
     for start, stop in points.ranges():
         new = points.read(np.arange(start, stop))[:, 0]
+        masses: Any
         if points.weights is None:
             new, masses = np.unique(new, return_counts=True)
         else:

@@ -130,8 +130,8 @@ class BaseKMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             if best is None:
                 self.k_scores_, k = run.k_scores, k or run.k
             best = run if best is None or run.inertia < best.inertia else best
-        assert best is not None and k is not None
-        self.n_clusters_ = k
+        assert best is not None
+        self.n_clusters_ = k or best.k
         return best
 
     def _take_centers(self, model: Clustering) -> None:
