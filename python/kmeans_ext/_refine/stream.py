@@ -92,7 +92,7 @@ def _opened(micro: Groups, batch: LocalSource, most: int, rng: np.random.Generat
         if not len(drawn):
             break
         new = np.arange(len(centers), len(centers) + len(drawn), dtype=np.int32)
-        centers = np.concatenate([centers, batch.points.read(drawn)])
+        centers = np.concatenate([centers, batch.points.read(drawn - batch.points.first_row)])
         batch.refill(centers, new)
         before, error, count = error, batch.measure().errors.sum(), 2 * count
         if not error < (1 - OPENING_GAIN) * before:
