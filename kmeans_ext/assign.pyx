@@ -63,7 +63,7 @@ cdef inline uint32_t name_winners(
     """Label the rows that have just one centre within reach, and return the others."""
     cdef const lanes* values = scores.values
     cdef lanes tag, first = splat(0), second = first
-    cdef uint32_t sure = 0
+    cdef uint32_t alone, sure = 0
     cdef int t, half
     for half in range(2):
         distances[half] = most_distance(scores.screen, scores.batch, half, scores.best[half])
@@ -77,7 +77,8 @@ cdef inline uint32_t name_winners(
         second = add_if_less(values[2 * t + 1], cutoffs[1], tag, second)
     for half in range(2):
         tag = second if half else first
-        sure |= (less_bits(tag, splat(2)) & less_bits(cutoffs[half], splat(INFINITY))) << half * LANES
+        alone = less_bits(tag, splat(2)) & less_bits(cutoffs[half], splat(INFINITY))
+        sure |= alone << half * LANES
         labels[half] = add_ints(larger(tag, splat(1)), splat_int(-ONE_BITS))
     return scores.batch.live & ~sure
 

@@ -49,6 +49,16 @@ foreach source : vector_kernels
   endforeach
 endforeach
 
+# Memoryview support is compiled once, and not into each kernel.
+shared_source = custom_target(
+  output: '_cyutility.c',
+  command: meson.get_compiler('cython').cmd_array() + [
+    '-3', '--generate-shared=' + meson.current_build_dir() / '_cyutility.c',
+  ],
+)
+py.extension_module('_cyutility', shared_source, subdir: 'kmeans_ext/_kernels', install: true)
+directives += '--shared=kmeans_ext._kernels._cyutility'
+
 foreach module : modules
   py.extension_module(
     module[1], module[0],

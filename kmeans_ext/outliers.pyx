@@ -179,7 +179,7 @@ cdef class Leftovers:
         return not self.find_first()
 
     def start_clusters(self, Py_ssize_t budget, double[:, ::1] centers):
-        """Fill `centers` until about `budget` values are read or a list is needed; return how many."""
+        """Return how many `centers` it fills before `budget` is spent or a list is needed."""
         cdef Py_ssize_t made = 0
         self.work = 0
         with nogil:
@@ -220,7 +220,8 @@ cdef class Leftovers:
         cdef Py_ssize_t d = self.rows.n_columns, before = self.count, at, first
         cdef double norm[2]
         cdef Centers centers = Centers(1, d, self.place_at_mean(center), &norm[0])
-        cdef double reach = self.threshold + sqrt(dense_distance(centers.values, &self.anchor[0], d))
+        cdef double reach = sqrt(dense_distance(centers.values, &self.anchor[0], d))
+        reach += self.threshold
         cdef uint32_t marks
         cdef Row row
         self.work += 4 * d

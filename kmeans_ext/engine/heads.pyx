@@ -86,7 +86,8 @@ cdef class Projector:
 
     def project(self, points, Py_ssize_t start, float[:, ::1] heads, float[::1] margins):
         """For rows start, start + 1, ...: their heads, and how far rounding may have moved each."""
-        self.rows, self.start, self.heads, self.margins = describe_rows(points), start, heads, margins
+        self.rows, self.start = describe_rows(points), start
+        self.heads, self.margins = heads, margins
         with nogil:
             run_tasks(
                 <Task>Projector.project_rows, <void*>self,
@@ -112,5 +113,7 @@ cdef class Projector:
             head[width - 1], norm = 0, dot_fours(vector, vector, round_up(d, 4) // 4)
             head[width - 1] = sqrt(max(norm - dot_fours(head, head, width // 4), 0))
             blur = 3 * rounding * norm + ldexp(1, -100)  # of the square of that last entry
-            self.margins[first + at] = rounding * sqrt(norm) + blur / max(head[width - 1], sqrt(blur))
+            self.margins[first + at] = (
+                rounding * sqrt(norm) + blur / max(head[width - 1], sqrt(blur))
+            )
         return False

@@ -200,7 +200,9 @@ cdef class Tabulator:
     cdef bint squared, single
     cdef char* out
 
-    def __init__(self, points, reference, const double[:, :, ::1] groups, bint squared, int threads):
+    def __init__(
+        self, points, reference, const double[:, :, ::1] groups, bint squared, int threads
+    ):
         self.owner, self.groups, self.squared = [points, reference], groups, squared
         self.rows, self.centers = describe_rows(points), describe_centers(reference)
         self.stride = self.centers.count + -self.centers.count % TILE_CENTERS + TILE_CENTERS
@@ -262,18 +264,18 @@ cdef class Tabulator:
         """Rows are the inner loop, so that each group of centres is fetched once a run."""
         cdef Py_ssize_t j, left
         cdef const double* group
+        cdef double* out
         cdef int at
         for j from 0 <= j < self.centers.count by TILE_CENTERS:
             group, left = &self.groups[j // TILE_CENTERS, 0, 0], self.centers.count - j
             for at in range(count if self.rows.sparse else 0):
                 sparse_dots(run + at, group, table + at * self.stride + j)
             for at from 0 <= at < (0 if self.rows.sparse else count) by TILE_ROWS:
+                out = table + at * self.stride + j
                 if left > TILE_CENTERS // 2:
-                    dense_tile(run + at, group, TILE_VECTORS, table + at * self.stride + j, self.stride)
+                    dense_tile(run + at, group, TILE_VECTORS, out, self.stride)
                 else:
-                    dense_tile(
-                        run + at, group, TILE_VECTORS // 2, table + at * self.stride + j, self.stride
-                    )
+                    dense_tile(run + at, group, TILE_VECTORS // 2, out, self.stride)
 
     cdef bint mend_row(self, const Row* row, double* squared) noexcept nogil:
         """Measure again what may be the row's least, or has cancelled. Return if it is finite."""

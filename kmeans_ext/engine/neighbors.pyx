@@ -138,7 +138,8 @@ cdef class Finder:
         return self.run(start, labels, squared)
 
     def find_by_heads(
-        self, heads, points, const float[::1] margins, int32_t[:, ::1] labels, double[:, ::1] squared
+        self, heads, points, const float[::1] margins,
+        int32_t[:, ::1] labels, double[:, ::1] squared,  # out
     ):
         """As `find`. Rounding may have moved each row's head and a centre's apart by its margin."""
         self.screens.rows, self.exact.rows = describe_rows(heads), describe_rows(points)

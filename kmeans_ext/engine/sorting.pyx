@@ -105,7 +105,7 @@ cdef class Sorter:
 
     cdef void learn_axes(self) except *:
         cdef list owner = []
-        cdef Py_ssize_t i, c, d = self.rows.n_columns, stride = offset_stride(&self.screen)
+        cdef Py_ssize_t i, d = self.rows.n_columns, stride = offset_stride(&self.screen)
         cdef Py_ssize_t n = min(<Py_ssize_t>AXES_ROWS, self.rows.n_rows, 16 + (1 << 20) // d)
         cdef float* sample = <float*>reserve(owner, n * stride * sizeof(float))
         cdef float* room = <float*>reserve(owner, axes_room(n, d, AXES_STEP) * sizeof(float))
@@ -195,7 +195,9 @@ cdef class Sorter:
             project(items, part.count, self.sketches, AXES_STEP, axis)
         select_lowest(items, part.count, lower_half(part).count)
 
-    cdef void widest_axis(self, const uint64_t* items, Py_ssize_t count, float* axis) noexcept nogil:
+    cdef void widest_axis(
+        self, const uint64_t* items, Py_ssize_t count, float* axis
+    ) noexcept nogil:
         """From the mean of a few rows towards the side of the farthest."""
         cdef float sample[AXIS_ROWS][AXES_STEP]
         cdef float length, longest = -1

@@ -14,8 +14,8 @@ from libc.string cimport memcpy, memset
 from leaves cimport Move
 from memory cimport address_of, reserve, reserve_zeros
 from rows cimport (
-    Centers, Row, Rows, add_exactly, dense_distance, describe_centers, describe_rows, make_unit, prefetch_row,
-    read_row, reference_distance, reserve_row_buffers, rows_ahead, weight_of
+    Centers, Row, Rows, add_exactly, dense_distance, describe_centers, describe_rows, make_unit,
+    prefetch_row, read_row, reference_distance, reserve_row_buffers, rows_ahead, weight_of
 )
 from summing cimport add_row
 from tasks cimport Task, run_tasks
@@ -162,7 +162,9 @@ cdef class Bookkeeper:
         memset(self.ledger.sums, 0, 2 * self.k * (self.ledger.rows.n_columns + 1) * sizeof(double))
         memset(self.ledger.tallies, 0, self.k * sizeof(Tally))
 
-    def count(self, points, const int32_t[::1] labels, Py_ssize_t start, Py_ssize_t stop, reference):
+    def count(
+        self, points, const int32_t[::1] labels, Py_ssize_t start, Py_ssize_t stop, reference
+    ):
         """Add a range of rows to their clusters. With `reference`, their error is a loss."""
         self.labels, self.start, self.stop = &labels[0], start, stop
         self.run(points, stop - start, reference)

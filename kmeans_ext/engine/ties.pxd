@@ -82,7 +82,9 @@ cdef inline bint list_contenders(
         found = less_bits(first, values[2 * t]) | less_bits(second, values[2 * t + 1]) << LANES
         found ^= HALF_BITS | <uint32_t>HALF_BITS << LANES
         if found:
-            found &= less_bits(low[0], values[2 * t]) | less_bits(low[1], values[2 * t + 1]) << LANES
+            found &= (
+                less_bits(low[0], values[2 * t]) | less_bits(low[1], values[2 * t + 1]) << LANES
+            )
             while found:
                 lane = lowest_bit(found)
                 found &= found - 1
@@ -97,7 +99,9 @@ cdef inline bint list_contenders(
     return True
 
 
-cdef inline double price_factor(const Screens* screens, const Scores* scores, int lane) noexcept nogil:
+cdef inline double price_factor(
+    const Screens* screens, const Scores* scores, int lane
+) noexcept nogil:
     """A price counts against a row's weighted distance. One without weight goes by price alone."""
     return 1 / max(weight_of(&screens.rows, member(&scores.members, lane)), 1e-120)
 

@@ -10,8 +10,8 @@ from forms cimport (
     Screen, Trailer, batch_bytes, clamp, is_integer, trailer_of, words_of
 )
 from lanes cimport (
-    BYTE_LIMIT, BYTE_TOTAL, LANES, add, add_ints, bytes_sum, divide, from_ints, if_less, lanes, larger,
-    less_bits, load, load_columns, load_offsets, load_some, mul, mul_add, mul_ints, root,
+    BYTE_LIMIT, BYTE_TOTAL, LANES, add, add_ints, bytes_sum, divide, from_ints, if_less, lanes,
+    larger, less_bits, load, load_columns, load_offsets, load_some, mul, mul_add, mul_ints, root,
     rounded_float, rounded_int, smaller, splat, splat_int, store, sub, with_field,
     with_rounded_bits
 )
@@ -125,7 +125,8 @@ cdef inline Quantised transpose_integers(
     cdef lanes value, inside, bits, whole, zero = splat(0)
     cdef lanes gain = splat(-screen.gain if negated else screen.gain)
     cdef lanes shift = splat_int(0 if negated or width == 16 else BYTE_LIMIT + 1)
-    cdef Quantised sums = Quantised(zero, zero, zero, zero, zero)
+    cdef Quantised sums
+    sums.length = sums.excess = sums.rounding = sums.norm = sums.total = zero
     cdef lanes word = zero
     cdef float limit = screen.limit
     cdef int i, per_word = 32 // width

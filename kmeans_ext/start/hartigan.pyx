@@ -73,7 +73,9 @@ cdef class Mover:
         self.workers = <Worker**>reserve(self.owner, self.threads * sizeof(Worker*))
         for thread in range(self.threads):
             self.workers[thread] = worker = <Worker*>reserve_zeros(self.owner, sizeof(Worker))
-            open_scores(&worker.scores, self.owner, &self.screens, min(k, BATCH * (n_neighbors + 1)))
+            open_scores(
+                &worker.scores, self.owner, &self.screens, min(k, BATCH * (n_neighbors + 1))
+            )
             worker.listed = <uint64_t*>reserve(self.owner, set_words(k) * sizeof(uint64_t))
 
     def move_centers(

@@ -16,7 +16,9 @@ cdef struct Prefix:
     Py_ssize_t previous
 
 
-cdef inline double cost_via(const Prefix* prefixes, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+cdef inline double cost_via(
+    const Prefix* prefixes, Py_ssize_t start, Py_ssize_t stop
+) noexcept nogil:
     """Less the sum of squares, which is the same however the values are cut."""
     cdef double weight = prefixes[stop].weight - prefixes[start].weight
     cdef double moment = prefixes[stop].moment - prefixes[start].moment

@@ -94,7 +94,8 @@ cdef class Seeder:
 
     cdef void sum_errors(self, Py_ssize_t run) noexcept nogil:
         cdef double[4] sums = [0, 0, 0, 0]
-        cdef Py_ssize_t i, first = run * RUN, count = min(<Py_ssize_t>RUN, self.leaves.n_rows - first)
+        cdef Py_ssize_t i, first = run * RUN
+        cdef Py_ssize_t count = min(<Py_ssize_t>RUN, self.leaves.n_rows - first)
         cdef int t
         for i in range(0, count & ~3, 4):
             for t in range(4):
@@ -116,7 +117,8 @@ cdef class Seeder:
         copy_row(&row, center, d)
         if self.screens.rows.sparse:
             center_norm(
-                <const double*>row.values, row.count, <double*>self.screens.centers.norms + 2 * trial
+                <const double*>row.values, row.count,
+                <double*>self.screens.centers.norms + 2 * trial,
             )
 
     cdef bint try_candidates(self, Py_ssize_t run, int thread) noexcept nogil:
