@@ -24,6 +24,11 @@ def one_wild_row(rows, _):
     return rows
 
 
+def with_postcodes(rows, rng):
+    rows[:, 0] = rng.choice([10115, 20095, 80331], len(rows))
+    return rows
+
+
 def plain_background(*_):
     picture = photo()
     picture[:, 200:] = 1
@@ -32,8 +37,8 @@ def plain_background(*_):
 
 CLIFFS = {
     "clean": lambda rows, _: rows,
-    "blobs 1,000 deviations apart": lambda _, rng: blobs(rng, N, D, 20, 1000 / 8),
-    "three postcodes": lambda rows, rng: np.c_[rng.choice([10115, 20095, 80331], N), rows[:, 1:]],
+    "blobs 1,000 deviations apart": lambda rows, rng: blobs(rng, *rows.shape, 20, 1000 / 8),
+    "three postcodes": with_postcodes,
     "40% of a column at 999999": partial(filled, value=999_999, share=0.4, columns=0),
     "10% of a column at 1e20": partial(filled, value=1e20, share=0.1, columns=0),
     "10% of rows at 1e20": partial(filled, value=1e20, share=0.1),

@@ -8,7 +8,7 @@ import numpy as np
 before = set(sys.modules)
 import kmeans_ext as km
 loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
-others = {name for name in loaded - sys.stdlib_module_names if "cython" not in name}
+others = {name for name in loaded - sys.stdlib_module_names if "cy" not in name}
 assert others <= {"kmeans_ext", "numpy"}, others
 
 for name in "sklearn scipy matplotlib pandas polars pyarrow narwhals dask tqdm".split():

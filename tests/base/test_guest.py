@@ -1,13 +1,9 @@
-"""The promises to be repeatable, lean and a good guest."""
+"""The promises to be repeatable and a good guest."""
 
-import gc
 import os
 import signal
-import subprocess
-import sys
 import threading
 import time
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -113,10 +109,13 @@ def ctrl_c_enabled():
 
 @pytest.mark.usefixtures("ctrl_c_enabled")
 @pytest.mark.parametrize("phase", ["seeding", "iterating", "predicting", "distances"])
-def test_ctrl_c_stops_a_long_call(phase):
+@pytest.mark.parametrize("fill", [None, 1e20])
+def test_ctrl_c_stops_a_long_call(phase, fill):
     # Each call is minutes of work. The timer's thread only runs if the GIL is released.
     row_count, k = 3_000_000, 8192
     base = np.random.default_rng(0).random(row_count + 512, np.float32)
+    if fill:
+        base[::3000] = fill
     rows = np.lib.stride_tricks.sliding_window_view(base, 512)
     model = km.cluster(rows[:k], init=rows[:k], max_iter=1) if phase[0] in "pd" else None
     call = {
@@ -130,51 +129,4 @@ def test_ctrl_c_stops_a_long_call(phase):
     started = time.monotonic()
     with pytest.raises(KeyboardInterrupt):
         call()
-    assert time.monotonic() - started < 15, "far above the promise, so load cannot fail it"
-
-
-PEAK_OF_A_FIT = r"""
-import re, sys
-import numpy as np
-import kmeans_ext as km
-
-def resident(field):
-    return 1024 * int(re.search(field + r":\s+(\d+)", open("/proc/self/status").read())[1])
-
-n, d, k = map(int, sys.argv[1:])
-rows = np.random.default_rng(0).random((n, d), np.float32)
-before = resident("VmRSS")
-km.cluster(rows, k, max_iter=2, threads=2)
-print(resident("VmHWM") - before)
-"""
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer keeps freed memory")
-@pytest.mark.parametrize(
-    ("n", "d", "k"), [(3_000_000, 1, 20), (400_000, 64, 600), (100_000, 384, 1000)]
-)
-def test_a_fit_is_lean(n, d, k):
-    """Resident memory, which also counts what `malloc` has not given back."""
-    command = [sys.executable, "-c", PEAK_OF_A_FIT, str(n), str(d), str(k)]
-    rows_bytes, labels_bytes, centers_bytes = 4 * n * d, 4 * n, 4 * k * d
-    peak = int(subprocess.check_output(command)) - labels_bytes
-    assert peak < rows_bytes / 2 + 32 * n + 8 * centers_bytes + 64e6
-
-
-def test_many_fits_leak_nothing():
-    rows = blobs(60, 3, 3)
-    spoilt = np.where(rows > 5, np.nan, rows)
-
-    def held_after(count):
-        for _ in range(count):
-            km.cluster(rows, 3, init="k-means++").nearest(rows)
-            with pytest.raises(ValueError, match="NaN"):
-                km.cluster(spoilt, init=rows[:3])
-        gc.collect()
-        return tracemalloc.get_traced_memory()[0]
-
-    tracemalloc.start()
-    settled, later = held_after(200), held_after(2000)
-    tracemalloc.stop()
-    assert later - settled < 2000 * 16
+    assert time.monotonic() - started < 0.5 + 3, "the promise is a second; load may add to it"

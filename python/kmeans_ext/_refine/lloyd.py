@@ -15,6 +15,7 @@ TRUSTED_SHARE = 2.0**-20
 UNIT_ROUNDING = {4: 2.0**-44, 8: 2.0**-100}
 # Equal rows can fill only one cluster between them, so filling may take several turns.
 MOST_REFILLS = 100
+NO_CLUSTERS = np.zeros(0, np.int32)
 
 
 class Refined(NamedTuple):
@@ -49,24 +50,27 @@ def lloyd(
     inertia = measured = -totals.gain
     gain, settled = math.inf, False
     for n_iter in range(1, max_iter + 1):
-        filled = _fill_empty_clusters(source, totals) if totals.n_empty else None
-        if filled is None and settled:
+        spared, empty = _spare_rows(source, totals)
+        if settled and not spared:
             return Refined(source, centers, n_iter, True, totals.n_empty > 0)
-        centers, drop = move_centers(source, filled or totals, centers)
+        if spared:
+            totals = source.totals_if(np.array(spared), empty)
+        centers, drop = move_centers(source, totals, centers)
+        del totals
         totals = source.assign(centers, gain=tracked)
         source.reporter.report(phase, n_iter, max_iter)
         # A row that was given to an empty cluster has to move there, and counts as a change.
-        settled = totals.n_moved == 0 and filled is None
+        settled = totals.n_moved == 0 and not spared
         if not tracked:
             continue
-        slow = filled is None and gain + drop < tol * inertia
+        slow = not spared and gain + drop < tol * inertia
         gain = totals.gain
         inertia -= drop + gain
-        if filled is not None or not inertia > TRUSTED_SHARE * measured:
+        if spared or not inertia > TRUSTED_SHARE * measured:
             inertia = measured = float(source.measure().errors.sum())
         elif slow and not totals.n_empty:
             return Refined(source, centers, n_iter, True, False)
-    exhausted = totals.n_empty > 0 and _fill_empty_clusters(source, totals) is None
+    exhausted = totals.n_empty > 0 and not _spare_rows(source, totals)[0]
     return Refined(source, centers, max_iter, settled, exhausted)
 
 
@@ -85,8 +89,6 @@ def without_empty_clusters(source: RowSource, centers: Float64s) -> Float64s:
     """Label the rows, and move the centres that get none onto the farthest, where they can be."""
     totals = source.label(centers)
     for _ in range(MOST_REFILLS):
-        if not totals.n_empty:
-            break
         rows, clusters = _spare_rows(source, totals)
         if not rows:
             break
@@ -96,14 +98,10 @@ def without_empty_clusters(source: RowSource, centers: Float64s) -> Float64s:
     return centers
 
 
-def _fill_empty_clusters(source: RowSource, totals: Totals) -> Totals | None:
-    """The totals once empty clusters have taken the farthest rows; None if none can."""
-    rows, clusters = _spare_rows(source, totals)
-    return source.totals_if(np.array(rows), clusters) if rows else None
-
-
 def _spare_rows(source: RowSource, totals: Totals) -> tuple[list[int], Int32s]:
     """The farthest rows that their clusters can spare, and the empty cluster for each."""
+    if not totals.n_empty:
+        return [], NO_CLUSTERS
     empty = np.flatnonzero(totals.members == 0)
     members = totals.members.copy()
     # Each other cluster can withhold only one row, its last, so K candidates are enough.

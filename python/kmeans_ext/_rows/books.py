@@ -62,6 +62,11 @@ class Books:
         n_blocks = -(-n_rows // max(1, moves.listed.shape[1]))
         self._n_moved += self._keeper.book(points, moves, n_blocks, reference)
 
+    def relabel(self, points: Points, rows: Int64s, old: Int32s, new: Int32s) -> None:
+        """Enter those of these rows whose label changes."""
+        moved = np.flatnonzero(old != new)
+        self.book(points, Moves.of(rows[moved], old[moved], new[moved]), len(moved))
+
     def close(self, points: Points, labels: Int32s | None = None) -> Totals:
         """End a pass. With `labels`, sums that have cancelled too far are made afresh."""
         (gain, cancelled), n_moved, self._n_moved = self._keeper.close(), self._n_moved, 0

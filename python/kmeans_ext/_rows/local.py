@@ -64,8 +64,10 @@ class LocalSource(RowSource):
         return Leaves(find_frame(self.points), self.threads, self._budget)
 
     def release(self) -> None:
-        self.iteration, self._squared, self.centers, self.summed = None, None, None, False
+        super().release()
+        self.iteration = self._squared = None
         vars(self).pop("leaves", None)
+        vars(self).pop("_reference", None)
 
     @cached_property
     def _reference(self) -> Reference:

@@ -38,7 +38,7 @@ THREAD_WORK = 2**20
 CALL_BYTES = 24 * 2**20
 MOST_CALL_ROWS = 2**19
 # What all threads may take as scratch space, beyond a share of the input.
-SCRATCH_BYTES = 16 * 2**20
+SCRATCH_BYTES = 8 * 2**20
 
 
 class Plan(NamedTuple):

@@ -98,7 +98,7 @@ class RowSource(ABC):
         With `fresh`, or a new K, earlier labels and bounds are dropped.
         """
         fresh = fresh or not self.summed or len(self.totals.sizes) != len(centers)
-        self.centers, self.summed = None, False
+        self._forget()
         self.totals = self._assign(centers, fresh, gain, passes)
         self.centers, self.summed = centers, True
         return self.totals
@@ -106,9 +106,14 @@ class RowSource(ABC):
     def label(self, centers: Float64s) -> Totals:
         """Label every row, if that has not been done. The totals may lack sums."""
         if centers is not self.centers:
-            self.centers, self.summed = None, False
+            self._forget()
             self.totals, self.centers = self._label(centers), centers
         return self.totals
+
+    def _forget(self) -> None:
+        """So that two sets of sums never coexist."""
+        self.centers, self.summed = None, False
+        vars(self).pop("totals", None)
 
     def refill(self, centers: Float64s, clusters: Int32s) -> Totals:
         """As `label`, where only these clusters have changed. They rise, and had no rows."""
@@ -158,8 +163,9 @@ class RowSource(ABC):
     def final_labels(self, predict: Callable[[Any], Any]) -> Any:
         """The labels for a result. A source that is about to close leaves them to `predict`."""
 
-    def release(self) -> None:  # noqa: B027
-        """Free what only speeds up later passes. The next one must be fresh."""
+    def release(self) -> None:
+        """Forget the last assignment, and free what only speeds up later passes."""
+        self._forget()
 
     def local(self) -> Any:
         """This source if all its rows are in this process, else None."""

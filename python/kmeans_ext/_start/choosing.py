@@ -5,19 +5,21 @@ from functools import partial
 
 import numpy as np
 
-from .._base.arrays import Float64s
+from .._base.arrays import Float64s, Int32s
 from .._refine.lloyd import lloyd
 from .._rows.local import LocalSource
 from .._rows.source import RowSource
 from .breathing import Breathing
 from .hierarchy import split_hierarchically
-from .neighborhood import refine_among_neighbors
+from .neighborhood import Clusters
 from .one_column import optimal_centers
-from .samples import affordable_rows, draw_sample, hold, sample_misled
+from .samples import SCRATCH_CENTERS, affordable_rows, draw_sample, hold, sample_misled
 from .seeding import PlusPlus, random_rows
 
 # Seeding and breathing cost K², so more clusters than this are split hierarchically.
 MOST_BREATHING = 256
+# Breathing holds a dozen copies of the centres, so it is not for those with more bytes than this.
+HEAVY_CENTERS = 2**22
 # A sample this large places centres about as well as all rows do.
 SAMPLE_ROWS, ROWS_PER_CENTER = 8192, 24
 # With few rows and few centres, the sample must be smaller still to save any time.
@@ -58,11 +60,14 @@ def choose_start(
         solve, wanted = lambda sample, _: optimal_centers(sample, k), max(ONE_COLUMN_ROWS, wanted)
         if local:
             return solve(local, None)
-    elif k <= MOST_BREATHING:
+    elif k <= MOST_BREATHING and 8 * (k + SCRATCH_CENTERS) * source.n_columns <= HEAVY_CENTERS:
         thoroughness = TABLE_THOROUGHNESS if table else 1
         solve = lambda sample, rival: Breathing(sample, k, rng).centers(thoroughness, rival)  # noqa: E731
     else:
-        solve, wanted = partial(_for_large_k, k, rng, final), SETTLED_PER_CENTER * k
+        solve, wanted = (
+            partial(_among_neighbors, k, rng, final),
+            max(SETTLED_PER_CENTER * k, wanted),
+        )
         if local and n <= 2 * wanted:
             return solve(local, None)
     count = min(n if n <= 2 * wanted else wanted, affordable)
@@ -74,11 +79,20 @@ def choose_start(
     return _check(source, centers, solve, count, rng, final)
 
 
-def _for_large_k(
+def _among_neighbors(
     k: int, rng: np.random.Generator, final: bool, sample: LocalSource, _: Float64s | None
 ) -> Float64s:
-    centers, labels = split_hierarchically(sample, k, rng)
-    return refine_among_neighbors(sample, centers, labels, rng, quick=final)
+    split = split_hierarchically if k > MOST_BREATHING else _split_by_seeds
+    return Clusters(sample, *split(sample, k, rng), rng).refined(quick=final)
+
+
+def _split_by_seeds(
+    sample: LocalSource, k: int, rng: np.random.Generator
+) -> tuple[Float64s, Int32s]:
+    count = min(SAMPLE_ROWS, affordable_rows(sample, k))
+    centers = PlusPlus(draw_sample(sample, count, rng), k).centers(rng)
+    sample.label(centers)
+    return centers, sample.labels.copy()
 
 
 def _grow(
@@ -117,7 +131,11 @@ def _check(
         return centers
     for _ in range(MOST_CORESETS):
         inertia = source.measure().errors.sum()
-        better = solve(hold(source, source.coreset(count, rng)), centers)
+        coreset = hold(source, source.coreset(count, rng))
+        if 4 * centers.nbytes > HEAVY_CENTERS:
+            source.release()
+        better = solve(coreset, centers)
+        del coreset
         if better is centers:
             break
         source.label(better) if final else source.assign(better, fresh=True)

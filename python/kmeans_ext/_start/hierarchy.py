@@ -13,7 +13,7 @@ from .._rows.books import group_rows
 from .._rows.local import LocalSource
 from .._rows.nearest import nearest_labels
 from .._rows.points import Points, stack_points
-from .samples import affordable_rows, draw_sample
+from .samples import SCRATCH_CENTERS, affordable_rows, draw_sample, sample_budget
 from .seeding import PlusPlus
 
 # The start need only be rough, since rows go on to move between neighbouring clusters.
@@ -21,6 +21,7 @@ ITERATIONS, SEEDING_TRIALS = 3, 3
 SEEDING_ROWS, FITTED_ROWS = 12, 128  # for each centre
 # However far its rows spread, a part gets at most this many times its share by size.
 MOST_SHARE = 4
+CENTER_COPIES = 8  # that a fit holds
 
 
 def split_hierarchically(
@@ -45,7 +46,10 @@ def split_hierarchically(
             centers[first : first + count] = found
             labels[rows] += first
 
-    fitting = max(1, most_rows * 4 // max(map(len, by_part)))
+    # What a thread has once used stays with its allocator.
+    held = 3 * min(most_rows, max(map(len, by_part))) * source.row_bytes
+    held += 8 * (CENTER_COPIES * shares.max() + 2 * SCRATCH_CENTERS) * source.n_columns
+    fitting = max(2, sample_budget(source) // held)
     pool = ThreadPoolExecutor(min(source.threads, fitting))
     try:
         jobs = range(n_parts)

@@ -8,6 +8,8 @@ from .._rows.source import RowSource
 
 # A sample may take this and a fifth of the input, up to a limit. Working on it doubles that.
 SAMPLE_BYTES, MOST_SAMPLE_BYTES = 16 * 2**20, 128 * 2**20
+# A thread's scratch space is as large as this many centres.
+SCRATCH_CENTERS = 24
 # A sample holds a few of any group that has this share of the rows, for each row in the sample.
 # So a group that it can miss matters only if its rows are far enough to make up for their number.
 FAR_PER_SAMPLED, LEAST_FAR = 1 / 400, 10
@@ -15,9 +17,12 @@ FAR_PER_SAMPLED, LEAST_FAR = 1 / 400, 10
 FAR_SHARE = 5e-3
 
 
+def sample_budget(source: RowSource) -> int:
+    return SAMPLE_BYTES + min(source.n_rows * source.row_bytes // 5, MOST_SAMPLE_BYTES)
+
+
 def affordable_rows(source: RowSource, k: int) -> int:
-    budget = SAMPLE_BYTES + min(source.n_rows * source.row_bytes // 5, MOST_SAMPLE_BYTES)
-    return max(budget // (source.row_bytes + 64), 2 * k)
+    return max(sample_budget(source) // (source.row_bytes + 64), 2 * k)
 
 
 def hold(source: RowSource, points: Points) -> LocalSource:
